@@ -1,0 +1,13 @@
+//! Levee: a Redis-compatible proxy that fills GET misses from MySQL.
+//!
+//! A module imports only from those declared above it.
+
+pub mod units;
+
+pub mod metrics;
+
+pub mod redis;
+
+pub mod cache;
+
+pub mod client;

@@ -1,0 +1,43 @@
+//! Process-wide counters, each declared once with its help text. `INFO levee` lists them.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// A count of events since the process started.
+pub struct Counter {
+    pub name: &'static str,
+    value: AtomicU64,
+}
+
+impl Counter {
+    pub fn add(&self, events: u64) {
+        self.value.fetch_add(events, Ordering::Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.value.load(Ordering::Relaxed)
+    }
+}
+
+macro_rules! counters {
+    ($($id:ident $name:literal: $help:literal,)*) => {
+        $(#[doc = $help] pub static $id: Counter = Counter { name: $name, value: AtomicU64::new(0) };)*
+
+        /// Every counter, in the order declared.
+        pub static ALL: &[&Counter] = &[$(&$id),*];
+    };
+}
+
+counters! {
+    MISSES "misses": "Reads of mapped keys that found no value in Redis.",
+    COALESCED_READS "coalesced_reads": "Misses that joined a load already under way in this proxy.",
+    NULL_HITS "null_hits": "Loads that a null marker made unnecessary.",
+    QUERIES "queries": "Load queries sent to the database.",
+    LOADED_KEYS "loaded_keys": "Keys that those queries asked for.",
+    FAILED_LOADS "failed_loads": "Loads that ended in DBERR.",
+    REFUSED_LOADS "refused_loads": "Loads that ended in DBBUSY.",
+    FILLS "fills": "Rows and null markers stored.",
+    CANCELLED_FILLS "cancelled_fills": "Rows not stored because a write overtook their load.",
+    FAILED_FILLS "failed_fills": "Rows not stored because Redis gave no lease or refused the fill.",
+    REDIRECTS "redirects": "MOVED, ASK and TRYAGAIN replies followed.",
+    REDIS_FAULTS "redis_faults": "Connections to Redis that failed or timed out.",
+}
