@@ -6,8 +6,14 @@ pub mod units;
 
 pub mod metrics;
 
+pub mod mapping;
+
 pub mod redis;
+
+pub mod mysql;
 
 pub mod cache;
 
 pub mod client;
+
+pub mod config;

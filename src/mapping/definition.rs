@@ -1,0 +1,196 @@
+//! One mapping, and the keys that belong to it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::pattern::{Captures, Pattern};
+use super::rules::Rules;
+use super::{KeyType, Parameter, Plan, Rows, Settings, Sql};
+
+#[derive(Debug)]
+pub struct Mapping {
+    pub(super) index: usize,
+    pub(super) pattern: Pattern,
+    name: String,
+    rules: Vec<Rules>,
+    sql: Sql,
+    rows: Rows,
+    ttl: Duration,
+    jitter: Duration,
+    null_ttl: Duration,
+    null_value: Option<Bytes>,
+    plan: RwLock<Option<Arc<Plan>>>,
+    used: AtomicBool,
+}
+
+/// What is wrong with a `[[mapping]]`, and in which of its settings.
+#[derive(Debug)]
+pub struct Invalid {
+    pub setting: &'static str,
+    pub message: String,
+}
+
+#[derive(Debug)]
+pub enum Resolution {
+    Outside,
+    Mapped(MappedKey),
+    /// A pattern matches, but the database has not yet told the types of its columns.
+    Unchecked,
+}
+
+/// A key that passed its mapping's validation.
+#[derive(Clone, Debug)]
+pub struct MappedKey {
+    pub key: Bytes,
+    pub mapping: Arc<Mapping>,
+    captures: Captures,
+}
+
+impl MappedKey {
+    /// The value of the parameter at `index` in the pattern.
+    pub fn parameter(&self, index: usize) -> &[u8] {
+        &self.key[self.captures[index].clone()]
+    }
+}
+
+impl Mapping {
+    pub fn new(mut settings: Settings) -> Result<Self, Invalid> {
+        let at = |setting| move |message| Invalid { setting, message };
+        let name = settings.key.trim().to_owned();
+        let pattern = Pattern::parse(&name).map_err(at("key"))?;
+        let sql = Sql::parse(&settings.sql, pattern.names()).map_err(at("sql"))?;
+        let rules: Vec<Rules> = (pattern.names().iter())
+            .map(|name| settings.params.remove(name).unwrap_or_default())
+            .collect();
+        if let Some(stray) = settings.params.keys().next() {
+            return Err(at("params")(format!("the key has no <{stray}>")));
+        }
+        for (index, (name, rules)) in pattern.names().iter().zip(&rules).enumerate() {
+            if let Some(cause) = rules.contradiction() {
+                return Err(at("params")(format!("for <{name}>, {cause}")));
+            }
+            if sql.compared_columns(index).is_empty() && rules.declared_type().is_none() {
+                return Err(at("sql")(untyped(name, "is not compared with a column")));
+            }
+        }
+        if settings.rows == Rows::Many && settings.null_value.is_some() {
+            let message = "with rows = \"many\", no rows give [] and never nil; remove this";
+            return Err(at("null_value")(message.into()));
+        }
+        Ok(Self {
+            index: 0,
+            pattern,
+            name,
+            rules,
+            sql,
+            rows: settings.rows,
+            ttl: settings.ttl,
+            jitter: settings.jitter.unwrap_or(settings.ttl / 10),
+            null_ttl: settings.null_ttl,
+            null_value: settings.null_value.map(Bytes::from),
+            plan: RwLock::default(),
+            used: AtomicBool::new(false),
+        })
+    }
+
+    /// The key pattern, as written.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its place in [`Mappings::all`](super::Mappings::all).
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    pub fn parameter_names(&self) -> &[String] {
+        self.pattern.names()
+    }
+
+    pub fn sql(&self) -> &Sql {
+        &self.sql
+    }
+
+    pub fn rows(&self) -> Rows {
+        self.rows
+    }
+
+    /// The expiry for one write-back: `ttl` plus a fresh share of `jitter`, in whole milliseconds.
+    pub fn value_ttl(&self) -> Duration {
+        let millis = |duration: Duration| duration.as_millis() as u64;
+        Duration::from_millis(millis(self.ttl) + fastrand::u64(..=millis(self.jitter)))
+    }
+
+    /// The expiry of a null marker, in whole milliseconds. Zero means that none is stored.
+    pub fn null_ttl(&self) -> Duration {
+        Duration::from_millis(self.null_ttl.as_millis() as u64)
+    }
+
+    /// What is sent instead of nil for an absent row.
+    pub fn null_value(&self) -> Option<&Bytes> {
+        self.null_value.as_ref()
+    }
+
+    /// Types the parameter at `index` by the columns that it is compared with, or else as declared.
+    pub fn parameter(&self, index: usize, mut types: Vec<KeyType>) -> Result<Parameter, String> {
+        let name = &self.parameter_names()[index];
+        if types.is_empty() {
+            let cause = "is compared with no integer, text, binary, decimal, date or time column";
+            let declared = self.rules[index].declared_type();
+            types.push(declared.ok_or_else(|| untyped(name, cause))?);
+        }
+        Parameter::new(types).ok_or_else(|| {
+            format!(":{name} is compared with columns of unlike types; CAST it for all but one")
+        })
+    }
+
+    pub fn plan(&self) -> Option<Arc<Plan>> {
+        let plan = self.plan.read().unwrap_or_else(PoisonError::into_inner);
+        plan.clone()
+    }
+
+    pub fn set_plan(&self, plan: Plan) {
+        *self.plan.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(plan));
+    }
+
+    /// Whether a key has relied on the plan since the last call, so that it is worth checking.
+    pub fn take_used(&self) -> bool {
+        self.used.swap(false, Ordering::Relaxed)
+    }
+
+    pub(super) fn resolve(self: &Arc<Self>, key: &Bytes) -> Resolution {
+        let Some(captures) = self.pattern.captures(key) else {
+            return Resolution::Outside;
+        };
+        let values = || captures.iter().map(|range| &key[range.clone()]);
+        if !values()
+            .zip(&self.rules)
+            .all(|(it, rules)| rules.accept(it))
+        {
+            return Resolution::Outside;
+        }
+        // Read first, so that workers do not fight over the cache line.
+        if !self.used.load(Ordering::Relaxed) {
+            self.used.store(true, Ordering::Relaxed);
+        }
+        match &*self.plan.read().unwrap_or_else(PoisonError::into_inner) {
+            None => Resolution::Unchecked,
+            Some(plan) if plan.accepts(values()) => Resolution::Mapped(MappedKey {
+                key: key.clone(),
+                mapping: self.clone(),
+                captures,
+            }),
+            Some(_) => Resolution::Outside,
+        }
+    }
+}
+
+fn untyped(name: &str, cause: &str) -> String {
+    format!(
+        ":{name} {cause}, so its type is unknown; add params.{name}.type = \"integer\", \
+         \"text\" or \"binary\" to the mapping"
+    )
+}

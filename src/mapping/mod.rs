@@ -1,0 +1,28 @@
+//! Mappings: key patterns, the analysis of their SQL, and the encoding of rows. No I/O.
+//!
+//! A [`Mapping`] is built from its settings alone. What only the database knows, such as the types
+//! of the key columns, arrives later as a [`Plan`], and is replaced when the schema changes.
+
+mod cell;
+mod definition;
+mod key_type;
+mod pattern;
+mod plan;
+mod prefixes;
+mod rules;
+mod set;
+mod settings;
+mod sql;
+mod value;
+
+pub use cell::Kind;
+pub use definition::{Invalid, MappedKey, Mapping, Resolution};
+pub use key_type::{Binding, Charset, KeyType};
+pub use plan::{Hint, MAX_BATCH, Parameter, Plan};
+pub use set::Mappings;
+pub use settings::{Rows, Settings};
+pub use sql::{Source, Sql, Statement};
+pub use value::{Layout, Value};
+
+/// Keys that begin with this are Levee's own, and belong to no mapping.
+pub const RESERVED_PREFIX: &str = "__levee:";

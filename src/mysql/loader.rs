@@ -1,0 +1,146 @@
+//! The handle through which every worker loads keys.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use bytes::Bytes;
+use tokio::sync::{oneshot, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::dispatch::Dispatcher;
+use super::error::{Fault, one_line};
+use super::queue::{Load, Outcome};
+use super::watcher::{Reports, Watcher};
+use super::{LoadError, Settings};
+use crate::mapping::{MappedKey, Mappings, Resolution};
+use crate::metrics::{FAILED_LOADS, REFUSED_LOADS};
+
+/// How long a key waits for one more attempt to read its mapping's column types.
+const SCHEMA_WAIT: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub struct Loader(Arc<Shared>);
+
+struct Shared {
+    mappings: Arc<Mappings>,
+    dispatcher: Arc<Dispatcher>,
+    reports: watch::Receiver<Reports>,
+    /// They stop when the last handle is dropped.
+    _tasks: JoinSet<()>,
+}
+
+impl Loader {
+    /// Starts the loader's tasks on the current runtime, without waiting for the database.
+    pub fn start(settings: &Settings, mappings: Arc<Mappings>) -> anyhow::Result<Self> {
+        for path in settings.url.tls_files() {
+            std::fs::File::open(path)
+                .with_context(|| format!("cannot read {}, named in mysql.url", path.display()))?;
+        }
+        let settings = Arc::new(settings.clone());
+        let dispatcher = Arc::new(Dispatcher::new(settings.clone(), mappings.all().len()));
+        let watcher = Watcher::new(settings, mappings.clone());
+        let reports = watcher.reports();
+        let mut tasks = JoinSet::new();
+        tasks.spawn(dispatcher.clone().run());
+        tasks.spawn(watcher.run());
+        Ok(Self(Arc::new(Shared {
+            mappings,
+            dispatcher,
+            reports,
+            _tasks: tasks,
+        })))
+    }
+
+    /// Waits for the first attempt to read the schema. Fails only for what waiting cannot mend:
+    /// a database that is down, or lacks a table so far, is logged and tried again.
+    pub async fn ready(&self) -> anyhow::Result<()> {
+        let mut reports = self.0.reports.clone();
+        let all_tried = reports.wait_for(|reports| reports.iter().all(Option::is_some));
+        drop(timeout(2 * self.settings().timeout, all_tried).await);
+        let mut problems = Vec::new();
+        for (mapping, report) in self.0.mappings.all().iter().zip(&*reports.borrow()) {
+            match report {
+                Some(Err(fault)) if fault.needs_a_new_config() => match **fault {
+                    Fault::Connect(_) => bail!("mysql.url: {fault}"),
+                    _ => problems.push(one_line(mapping, &fault.to_string())),
+                },
+                _ => {}
+            }
+        }
+        anyhow::ensure!(problems.is_empty(), problems.join("\n"));
+        Ok(())
+    }
+
+    /// Like [`Mappings::resolve`], but a key that cannot be checked yet waits a little, then fails.
+    pub async fn resolve(&self, key: &Bytes) -> Result<Option<MappedKey>, LoadError> {
+        let mut waiting = None;
+        loop {
+            let mapping = match self.0.mappings.claim(key) {
+                None | Some((_, Resolution::Outside)) => return Ok(None),
+                Some((_, Resolution::Mapped(key))) => return Ok(Some(key)),
+                Some((mapping, Resolution::Unchecked)) => mapping,
+            };
+            let (reports, deadline) = waiting
+                .get_or_insert_with(|| (self.0.reports.clone(), Instant::now() + SCHEMA_WAIT));
+            let last_fault = |reports: &Reports| reports[mapping.index()].clone()?.err();
+            let seen = last_fault(&reports.borrow()).map(|fault| Arc::as_ptr(&fault).addr());
+            let tried_again = reports.wait_for(|reports| {
+                let latest = last_fault(reports).map(|fault| Arc::as_ptr(&fault).addr());
+                latest != seen || mapping.plan().is_some()
+            });
+            drop(timeout_at(*deadline, tried_again).await);
+            if mapping.plan().is_none() {
+                FAILED_LOADS.add(1);
+                return Err(match last_fault(&reports.borrow()) {
+                    Some(fault) => LoadError::failed(mapping, fault),
+                    None => LoadError::failed(mapping, "the database has not answered yet"),
+                });
+            }
+        }
+    }
+
+    /// The key's value, or `None` if it is absent, from a query that is sent after this call began.
+    pub async fn load(&self, key: MappedKey) -> Result<Option<Bytes>, LoadError> {
+        let outcome = self.queue_and_wait(key).await;
+        match outcome {
+            Err(LoadError::Failed(_)) => FAILED_LOADS.add(1),
+            Err(LoadError::Refused(_)) => REFUSED_LOADS.add(1),
+            Ok(_) => {}
+        }
+        outcome
+    }
+
+    /// The longest that [`Self::load`] takes.
+    pub fn longest_load(&self) -> Duration {
+        self.settings().queue_timeout + self.settings().timeout
+    }
+
+    async fn queue_and_wait(&self, key: MappedKey) -> Outcome {
+        let (queue, settings) = (&self.0.dispatcher.queue, self.settings());
+        let lane = key.mapping.index();
+        let expires = Instant::now() + settings.queue_timeout;
+        let (reply, mut outcome) = oneshot::channel();
+        queue.push(Load {
+            key,
+            expires,
+            reply,
+        });
+        let outcome = match timeout_at(expires, &mut outcome).await {
+            Ok(outcome) => Ok(outcome),
+            Err(_) => {
+                queue.refuse_expired(lane);
+                timeout_at(expires + settings.timeout, outcome).await
+            }
+        };
+        outcome.ok().and_then(Result::ok).unwrap_or_else(|| {
+            let mapping = &self.0.mappings.all()[lane];
+            Err(LoadError::failed(mapping, Fault::Timeout(settings.timeout)))
+        })
+    }
+
+    fn settings(&self) -> &Settings {
+        &self.0.dispatcher.settings
+    }
+}

@@ -1,0 +1,30 @@
+//! Loading rows from MySQL or MariaDB.
+//!
+//! Misses wait in the [`queue`]. Whenever a connection is free and the rate allows, [`dispatch`]
+//! takes what one mapping has waiting and runs it as a [`batch`]. Beside them, the [`watcher`]
+//! keeps each mapping's plan in step with the schema.
+
+mod batch;
+mod connection;
+mod describe;
+mod dispatch;
+mod error;
+mod fetch;
+mod loader;
+mod queue;
+mod schema;
+mod settings;
+mod url;
+mod watcher;
+
+pub use error::LoadError;
+pub use loader::Loader;
+pub use settings::{Invalidation, Settings};
+pub use url::MysqlUrl;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// No lock here guards a state that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
