@@ -4,6 +4,8 @@ mod document;
 mod env;
 mod error;
 mod sections;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;

@@ -59,7 +59,7 @@ impl MappedKey {
 impl Mapping {
     pub fn new(mut settings: Settings) -> Result<Self, Invalid> {
         let at = |setting| move |message| Invalid { setting, message };
-        let name = settings.key.trim().to_owned();
+        let name = settings.key;
         let pattern = Pattern::parse(&name).map_err(at("key"))?;
         let sql = Sql::parse(&settings.sql, pattern.names()).map_err(at("sql"))?;
         let rules: Vec<Rules> = (pattern.names().iter())

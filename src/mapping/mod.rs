@@ -13,6 +13,8 @@ mod rules;
 mod set;
 mod settings;
 mod sql;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub use cell::Kind;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::LoadError;
 use super::connection::Connection;
@@ -26,16 +26,17 @@ pub async fn run(dispatcher: &Dispatcher, connection: &mut Connection, loads: Ve
         dispatcher,
         mapping: &mapping,
         plan: &plan,
+        deadline: started + limit,
         unanswered: loads,
     };
-    let outcome = timeout(limit, batch.answer_all(connection)).await;
+    let outcome = timeout_at(batch.deadline, batch.answer_all(connection)).await;
     let Err(fault) = outcome.unwrap_or(Err(Fault::Timeout(limit))) else {
-        if started.elapsed() < limit / 4 {
+        if started.elapsed() < limit / 2 {
             batch.resize(|current| current.max(2 * size));
         }
         return;
     };
-    if fault.is_timeout() {
+    if fault.is_timeout() && size > 1 {
         // There is no time left to find a slow key now. Smaller batches will single it out.
         batch.resize(|current| current.min(size / 4));
     }
@@ -57,6 +58,7 @@ struct Batch<'b> {
     dispatcher: &'b Dispatcher,
     mapping: &'b Mapping,
     plan: &'b Plan,
+    deadline: Instant,
     unanswered: Vec<Load>,
 }
 
@@ -95,6 +97,10 @@ impl Batch<'_> {
             let wire = &mut connection.session().await?.wire;
             match fetch(wire, self.plan, &self.unanswered[start..], max_size).await {
                 Err(fault) if connection.recover(&fault, was_open) => {}
+                // MySQL's timeout can cut a function short, such as SLEEP, and report no error.
+                Ok(_) if Instant::now() >= self.deadline => {
+                    return Err(Fault::Timeout(self.dispatcher.settings.timeout));
+                }
                 outcome => return outcome,
             }
         }

@@ -39,7 +39,11 @@ impl Dispatcher {
         let burst = NonZeroU32::new(rate.get() / 10).unwrap_or(NonZeroU32::MIN);
         let rate = rate.min(const { NonZeroU32::new(1_000_000_000).unwrap() });
         Self {
-            queue: Queue::new(mappings, settings.max_queued.get() as usize),
+            queue: Queue::new(
+                mappings,
+                settings.max_queued.get() as usize,
+                settings.max_connections.get().into(),
+            ),
             rate: RateLimiter::direct(Quota::per_second(rate).allow_burst(burst)),
             idle: Mutex::default(),
             quiet_until: Mutex::new(vec![Instant::now(); mappings]),
@@ -62,7 +66,9 @@ impl Dispatcher {
                 continue;
             }
             self.pace().await;
-            let loads = self.queue.take();
+            let Some((lane, loads)) = self.queue.take() else {
+                continue;
+            };
             let this = self.clone();
             tasks.spawn(async move {
                 let idle = lock(&this.idle).pop();
@@ -72,6 +78,7 @@ impl Dispatcher {
                 if connection.is_open() {
                     lock(&this.idle).push((connection, Instant::now()));
                 }
+                this.queue.finish(lane);
                 drop(permit);
             });
         }

@@ -12,9 +12,9 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::dispatch::Dispatcher;
 use super::error::{Fault, one_line};
 use super::queue::{Load, Outcome};
-use super::watcher::{Reports, Watcher};
+use super::watcher::{Report, Watcher};
 use super::{LoadError, Settings};
-use crate::mapping::{MappedKey, Mappings, Resolution};
+use crate::mapping::{MappedKey, Mapping, Mappings, Resolution};
 use crate::metrics::{FAILED_LOADS, REFUSED_LOADS};
 
 /// How long a key waits for one more attempt to read its mapping's column types.
@@ -26,7 +26,7 @@ pub struct Loader(Arc<Shared>);
 struct Shared {
     mappings: Arc<Mappings>,
     dispatcher: Arc<Dispatcher>,
-    reports: watch::Receiver<Reports>,
+    reports: watch::Receiver<Vec<Report>>,
     /// They stop when the last handle is dropped.
     _tasks: JoinSet<()>,
 }
@@ -57,12 +57,12 @@ impl Loader {
     /// a database that is down, or lacks a table so far, is logged and tried again.
     pub async fn ready(&self) -> anyhow::Result<()> {
         let mut reports = self.0.reports.clone();
-        let all_tried = reports.wait_for(|reports| reports.iter().all(Option::is_some));
+        let all_tried = reports.wait_for(|reports| reports.iter().all(|it| it.at.is_some()));
         drop(timeout(2 * self.settings().timeout, all_tried).await);
         let mut problems = Vec::new();
         for (mapping, report) in self.0.mappings.all().iter().zip(&*reports.borrow()) {
-            match report {
-                Some(Err(fault)) if fault.needs_a_new_config() => match **fault {
+            match &report.fault {
+                Some(fault) if fault.needs_a_new_config() => match **fault {
                     Fault::Connect(_) => bail!("mysql.url: {fault}"),
                     _ => problems.push(one_line(mapping, &fault.to_string())),
                 },
@@ -75,30 +75,28 @@ impl Loader {
 
     /// Like [`Mappings::resolve`], but a key that cannot be checked yet waits a little, then fails.
     pub async fn resolve(&self, key: &Bytes) -> Result<Option<MappedKey>, LoadError> {
-        let mut waiting = None;
         loop {
-            let mapping = match self.0.mappings.claim(key) {
+            match self.0.mappings.claim(key) {
                 None | Some((_, Resolution::Outside)) => return Ok(None),
                 Some((_, Resolution::Mapped(key))) => return Ok(Some(key)),
-                Some((mapping, Resolution::Unchecked)) => mapping,
-            };
-            let (reports, deadline) = waiting
-                .get_or_insert_with(|| (self.0.reports.clone(), Instant::now() + SCHEMA_WAIT));
-            let last_fault = |reports: &Reports| reports[mapping.index()].clone()?.err();
-            let seen = last_fault(&reports.borrow()).map(|fault| Arc::as_ptr(&fault).addr());
-            let tried_again = reports.wait_for(|reports| {
-                let latest = last_fault(reports).map(|fault| Arc::as_ptr(&fault).addr());
-                latest != seen || mapping.plan().is_some()
-            });
-            drop(timeout_at(*deadline, tried_again).await);
-            if mapping.plan().is_none() {
-                FAILED_LOADS.add(1);
-                return Err(match last_fault(&reports.borrow()) {
-                    Some(fault) => LoadError::failed(mapping, fault),
-                    None => LoadError::failed(mapping, "the database has not answered yet"),
-                });
+                Some((mapping, Resolution::Unchecked)) => self.wait_for_plan(mapping).await?,
             }
         }
+    }
+
+    async fn wait_for_plan(&self, mapping: &Mapping) -> Result<(), LoadError> {
+        let (mut reports, asked) = (self.0.reports.clone(), Some(Instant::now()));
+        let tried_again = reports
+            .wait_for(|reports| reports[mapping.index()].at > asked || mapping.plan().is_some());
+        drop(timeout(SCHEMA_WAIT, tried_again).await);
+        if mapping.plan().is_some() {
+            return Ok(());
+        }
+        FAILED_LOADS.add(1);
+        Err(match &reports.borrow()[mapping.index()].fault {
+            Some(fault) => LoadError::failed(mapping, fault),
+            None => LoadError::failed(mapping, "the database has not answered yet"),
+        })
     }
 
     /// The key's value, or `None` if it is absent, from a query that is sent after this call began.

@@ -29,6 +29,8 @@ impl Load {
 pub struct Queue {
     state: Mutex<State>,
     capacity: usize,
+    /// The most batches of one lane that may run at once.
+    share: usize,
     filled: Notify,
 }
 
@@ -43,13 +45,21 @@ struct Lane {
     loads: VecDeque<Load>,
     /// Below [`MAX_BATCH`] after a batch that was too slow or too large.
     batch_size: usize,
+    running: usize,
 }
 
 impl Queue {
-    pub fn new(mappings: usize, capacity: usize) -> Self {
+    pub fn new(mappings: usize, capacity: usize, connections: usize) -> Self {
+        // A mapping whose table is locked must leave connections for the others.
+        let reserved = if mappings > 1 {
+            connections.div_ceil(4)
+        } else {
+            0
+        };
         let lane = |_| Lane {
             loads: VecDeque::new(),
             batch_size: MAX_BATCH,
+            running: 0,
         };
         Self {
             state: Mutex::new(State {
@@ -58,6 +68,7 @@ impl Queue {
                 len: 0,
             }),
             capacity,
+            share: (connections - reserved).max(1),
             filled: Notify::new(),
         }
     }
@@ -91,24 +102,36 @@ impl Queue {
         &mut state.lanes[lane].loads
     }
 
-    /// Waits until there is a load. For one caller at a time.
+    /// Waits until a lane may have its turn. For one caller at a time.
     pub async fn filled(&self) {
-        while lock(&self.state).len == 0 {
+        while self.next_lane().is_none() {
             self.filled.notified().await;
         }
     }
 
-    /// Takes one query's worth of loads from the lane whose turn it is. There may be none.
-    pub fn take(&self) -> Vec<Load> {
-        let Some(lane) = lock(&self.state).turns.front().copied() else {
-            return Vec::new();
-        };
+    fn next_lane(&self) -> Option<usize> {
+        let state = lock(&self.state);
+        let mut turns = state.turns.iter().copied();
+        turns.find(|&lane| state.lanes[lane].running < self.share)
+    }
+
+    /// Takes one query's worth of loads, perhaps none, from the lane whose turn it is. They count
+    /// toward its share until [`Self::finish`].
+    pub fn take(&self) -> Option<(usize, Vec<Load>)> {
+        let lane = self.next_lane()?;
+        lock(&self.state).lanes[lane].running += 1;
         self.refuse_expired(lane);
-        self.remove(lane, true, |lane| {
+        let loads = self.remove(lane, true, |lane| {
             let plan = lane.loads.front().and_then(|it| it.key.mapping.plan());
             let room = plan.map_or(1, |plan| plan.max_keys());
             lane.loads.len().min(room).min(lane.batch_size)
-        })
+        });
+        Some((lane, loads))
+    }
+
+    pub fn finish(&self, lane: usize) {
+        lock(&self.state).lanes[lane].running -= 1;
+        self.filled.notify_one();
     }
 
     pub fn refuse_expired(&self, lane: usize) {

@@ -20,17 +20,22 @@ const TICK: Duration = Duration::from_millis(100);
 const BUSY_INTERVAL: Duration = Duration::from_secs(2);
 const IDLE_INTERVAL: Duration = Duration::from_secs(60);
 
-/// For each mapping, how the last attempt to describe it ended; `None` before the first.
-pub type Reports = Vec<Option<Result<(), Arc<Fault>>>>;
+/// How the last attempt to describe a mapping ended.
+#[derive(Clone, Default)]
+pub struct Report {
+    /// `None` before the first attempt.
+    pub at: Option<Instant>,
+    pub fault: Option<Arc<Fault>>,
+}
 
 pub struct Watcher {
     mappings: Arc<Mappings>,
     timeout: Duration,
     connection: Connection,
     schema: Schema,
-    /// For each mapping, what its plan was made from, and when that was last checked.
-    known: Vec<(Option<Description>, Option<Instant>)>,
-    reports: watch::Sender<Reports>,
+    /// For each mapping, what its plan was made from.
+    known: Vec<Option<Description>>,
+    reports: watch::Sender<Vec<Report>>,
 }
 
 impl Watcher {
@@ -39,13 +44,13 @@ impl Watcher {
             timeout: settings.timeout,
             connection: Connection::new(settings, 0),
             schema: Schema::default(),
-            known: mappings.all().iter().map(|_| (None, None)).collect(),
-            reports: watch::Sender::new(vec![None; mappings.all().len()]),
+            known: mappings.all().iter().map(|_| None).collect(),
+            reports: watch::Sender::new(vec![Report::default(); mappings.all().len()]),
             mappings,
         }
     }
 
-    pub fn reports(&self) -> watch::Receiver<Reports> {
+    pub fn reports(&self) -> watch::Receiver<Vec<Report>> {
         self.reports.subscribe()
     }
 
@@ -59,28 +64,25 @@ impl Watcher {
                 if !self.is_due(mapping) {
                     continue;
                 }
-                let outcome = match unreachable.clone() {
-                    Some(fault) => Err(fault),
-                    None => self.connect().await.map_err(Arc::new),
+                if unreachable.is_none() {
+                    unreachable = self.connect().await.err().map(Arc::new);
+                }
+                let fault = match &unreachable {
+                    None => self.refresh(mapping).await.err().map(Arc::new),
+                    fault => fault.clone(),
                 };
-                unreachable = outcome.clone().err();
-                let outcome = match outcome {
-                    Ok(()) => self.refresh(mapping).await.map_err(Arc::new),
-                    failed => failed,
-                };
-                self.report(mapping, outcome);
+                self.report(mapping, fault);
             }
             sleep(TICK).await;
         }
     }
 
     fn is_due(&self, mapping: &Mapping) -> bool {
-        let (description, Some(checked)) = &self.known[mapping.index()] else {
+        let Some(checked) = self.reports.borrow()[mapping.index()].at else {
             return true;
         };
-        let age = checked.elapsed();
-        age >= IDLE_INTERVAL
-            || (description.is_none() || age >= BUSY_INTERVAL) && mapping.take_used()
+        let (age, has_plan) = (checked.elapsed(), self.known[mapping.index()].is_some());
+        age >= IDLE_INTERVAL || (!has_plan || age >= BUSY_INTERVAL) && mapping.take_used()
     }
 
     async fn connect(&mut self) -> Result<(), Fault> {
@@ -104,7 +106,7 @@ impl Watcher {
     async fn describe(&mut self, mapping: &Mapping) -> Result<(), Fault> {
         let session = self.connection.session().await?;
         let description = Description::read(mapping, session, &mut self.schema).await?;
-        let (known, _) = &mut self.known[mapping.index()];
+        let known = &mut self.known[mapping.index()];
         if known.as_ref() != Some(&description) {
             let plan = description.plan(mapping, session).await?;
             if plan.max_keys() == 1 && !plan.parameters.is_empty() {
@@ -118,21 +120,19 @@ impl Watcher {
     }
 
     /// Logs only changes, and leaves a first fault that stops the start to whoever is starting.
-    fn report(&mut self, mapping: &Mapping, outcome: Result<(), Arc<Fault>>) {
-        self.known[mapping.index()].1 = Some(Instant::now());
-        self.reports.send_modify(|reports| {
-            let report = &mut reports[mapping.index()];
-            match (&*report, &outcome) {
-                (None, Err(fault)) if fault.needs_a_new_config() => {}
-                (Some(Err(old)), Err(new)) if old.to_string() == new.to_string() => {}
-                (_, Err(fault)) => {
-                    let note = format!("{fault}; Levee keeps trying");
-                    tracing::warn!("{}", one_line(mapping, &note));
-                }
-                (Some(Err(_)), Ok(())) => tracing::info!("{}", one_line(mapping, "works again")),
-                (_, Ok(())) => {}
+    fn report(&self, mapping: &Mapping, fault: Option<Arc<Fault>>) {
+        let last = self.reports.borrow()[mapping.index()].clone();
+        match (last.fault, &fault) {
+            (_, Some(first)) if last.at.is_none() && first.needs_a_new_config() => {}
+            (Some(old), Some(new)) if old.to_string() == new.to_string() => {}
+            (_, Some(new)) => {
+                let note = format!("{new}; Levee keeps trying");
+                tracing::warn!("{}", one_line(mapping, &note));
             }
-            *report = Some(outcome);
-        });
+            (Some(_), None) => tracing::info!("{}", one_line(mapping, "works again")),
+            (None, None) => {}
+        }
+        let at = Some(Instant::now());
+        (self.reports).send_modify(|reports| reports[mapping.index()] = Report { at, fault });
     }
 }

@@ -13,7 +13,7 @@ use sqlparser::ast::{
 
 use super::columns::column_name;
 use super::render::{self, MARK, Statement, marker};
-use super::{unwrap, verbatim};
+use super::{tokens, unwrap, verbatim};
 use crate::mapping::{Binding, Parameter};
 
 #[derive(Debug)]
@@ -34,7 +34,7 @@ impl Batch {
         }
         let mut query = query.clone();
         let select = ungrouped_select(&mut query)?;
-        let selection = select.selection.take().filter(|it| !hides_an_or(it))?;
+        let selection = select.selection.take()?;
         let (mut key_columns, mut other_conditions) = (vec![None; parameters], Vec::new());
         for condition in conjuncts(&selection) {
             match key_condition(condition) {
@@ -55,7 +55,10 @@ impl Batch {
 
     pub fn statement(&self, parameters: &[Parameter], keys: usize) -> Statement {
         let condition = match &self.key_columns[..] {
-            [only] => format!("{only} IN ({})", join(keys, ", ", marker)),
+            // MySQL 9.6 finds no TIME by `IN (?, ?)`.
+            [only] if parameters[0].binding != Binding::Formatted => {
+                format!("{only} IN ({})", join(keys, ", ", marker))
+            }
             // Both servers turn this into index ranges more reliably than `(a, b) IN (…)`.
             columns => join(keys, " OR ", |key| {
                 let equals = |at| format!("{} = {}", columns[at], marker(key * columns.len() + at));
@@ -117,25 +120,16 @@ fn sees_other_rows(query: &Query) -> bool {
     found.is_break()
 }
 
-/// The server can bind `||` and XOR more loosely than the parser does, and than AND.
-fn hides_an_or(selection: &Expr) -> bool {
-    let found = visit_expressions(selection, |expr| match expr {
-        Expr::BinaryOp {
-            op: BinaryOperator::StringConcat | BinaryOperator::Xor,
-            ..
-        } => Break(()),
-        _ => Continue(()),
-    });
-    found.is_break()
-}
-
 fn conjuncts(expr: &Expr) -> Vec<&Expr> {
-    match unwrap(expr) {
+    let expr = unwrap(expr);
+    match expr {
         Expr::BinaryOp {
             left,
             op: BinaryOperator::And,
             right,
-        } => [conjuncts(left), conjuncts(right)].concat(),
+        } if !tokens::has_loose_operator(&expr.to_string()) => {
+            [conjuncts(left), conjuncts(right)].concat()
+        }
         other => vec![other],
     }
 }

@@ -4,6 +4,9 @@ mod batch;
 mod columns;
 mod parse;
 mod render;
+#[cfg(test)]
+mod tests;
+mod tokens;
 
 use sqlparser::ast::{Expr, Query, SelectItem, SetExpr, Value};
 

@@ -4,10 +4,10 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use sqlparser::ast::{Query, Select, Statement, Value, ValueWithSpan, VisitMut, VisitorMut};
 use sqlparser::dialect::MySqlDialect;
-use sqlparser::parser::{Parser, ParserOptions};
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::parser::{Parser, ParserError};
 
 use super::render::{MARK, marker};
+use super::tokens;
 
 const ONE_SELECT: &str = "the SQL must be one SELECT";
 
@@ -16,11 +16,12 @@ pub fn select(text: &str, names: &[String]) -> Result<Query, String> {
     if text.contains(MARK) {
         return Err("the SQL holds a NUL character".into());
     }
-    // Escapes stay as written, so that strings mean the same when they are printed again.
-    let statements = Parser::new(&MySqlDialect {})
-        .with_options(ParserOptions::new().with_unescape(false))
-        .try_with_sql(text)
-        .and_then(|mut parser| parser.parse_statements())
+    let statements = tokens::read(text)
+        .map_err(ParserError::from)
+        .and_then(|tokens| {
+            let mut parser = Parser::new(&MySqlDialect {}).with_tokens_with_locations(tokens);
+            parser.parse_statements()
+        })
         .map_err(|cause| {
             let cause = cause.to_string().replace("sql parser error: ", "");
             format!("cannot read the SQL: {cause}")
@@ -28,9 +29,7 @@ pub fn select(text: &str, names: &[String]) -> Result<Query, String> {
     let Ok([Statement::Query(mut query)]) = <[_; 1]>::try_from(statements) else {
         return Err(ONE_SELECT.into());
     };
-    if quoted_text(text) != quoted_text(&query.to_string()) {
-        return Err("cannot keep a quoted string as it is; write each quote in it as \\'".into());
-    }
+    tokens::check_reprint(text, &query.to_string())?;
     let mut check = Check {
         names,
         used: vec![false; names.len()],
@@ -44,17 +43,6 @@ pub fn select(text: &str, names: &[String]) -> Result<Query, String> {
         )),
         None => Ok(*query),
     }
-}
-
-fn quoted_text(sql: &str) -> String {
-    let mut tokenizer = Tokenizer::new(&MySqlDialect {}, sql).with_unescape(false);
-    let tokens = tokenizer.tokenize().unwrap_or_default().into_iter();
-    tokens
-        .filter_map(|token| match token {
-            Token::SingleQuotedString(text) | Token::DoubleQuotedString(text) => Some(text),
-            _ => None,
-        })
-        .collect()
 }
 
 struct Check<'n> {
