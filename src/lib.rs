@@ -4,6 +4,10 @@
 
 pub mod units;
 
+pub mod resp;
+
+pub mod net;
+
 pub mod metrics;
 
 pub mod mapping;

@@ -1,0 +1,152 @@
+//! Finds commands in a client's bytes.
+
+use bytes::{Buf, Bytes, BytesMut};
+
+use super::inline;
+use super::length::{self, Length};
+use super::request::{Request, Span, Spans};
+
+/// Redis's defaults: `proto-max-bulk-len`, `client-query-buffer-limit` and its inline limit.
+const MAX_ARGUMENT: i64 = 512 << 20;
+const MAX_REQUEST: usize = 1 << 30;
+const MAX_INLINE: usize = 64 << 10;
+/// What Redis allows before AUTH, so that a stranger can't make it buffer much.
+const MAX_ARGUMENTS_BEFORE_LOGIN: i64 = 10;
+const MAX_ARGUMENT_BEFORE_LOGIN: i64 = 16 << 10;
+
+/// Bytes that are no command. The texts are Redis's own, and the connection closes after one.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProtocolError {
+    #[error("invalid multibulk length")]
+    ArrayLength,
+    #[error("invalid bulk length")]
+    BulkLength,
+    #[error("expected '$', got '{}'", char::from(*.0))]
+    ExpectedBulk(u8),
+    #[error("expected CRLF after a bulk string")]
+    ExpectedCrlf,
+    #[error("too big request: the limit is 1 GiB")]
+    TooBig,
+    #[error("too big inline request")]
+    InlineTooBig,
+    #[error("unbalanced quotes in request")]
+    UnbalancedQuotes,
+    #[error("unauthenticated multibulk length")]
+    ArrayLengthBeforeLogin,
+    #[error("unauthenticated bulk length")]
+    BulkLengthBeforeLogin,
+    /// A web page or server was tricked into posting to this port. It gets no reply.
+    #[error("an HTTP request")]
+    Http,
+}
+
+/// Remembers its place in an unfinished command, so that no byte is read twice.
+#[derive(Default)]
+pub struct RequestScanner {
+    /// Applies the limits for a client that has yet to log in.
+    pub before_login: bool,
+    scanned: usize,
+    missing_args: usize,
+    spans: Spans,
+}
+
+impl RequestScanner {
+    /// Takes the next whole command off the front of `input`. An inline one comes back as an array.
+    #[inline]
+    pub fn next(&mut self, input: &mut BytesMut) -> Result<Option<Request>, ProtocolError> {
+        loop {
+            match input.first() {
+                None => return Ok(None),
+                Some(b'*') => {
+                    let Some(end) = self.scan_array(input)? else {
+                        return Ok(None);
+                    };
+                    let request = self.finish(input.split_to(end).freeze());
+                    if request.count() > 0 {
+                        return Ok(Some(request));
+                    }
+                }
+                Some(_) => {
+                    let Some(end) = self.scan_line(input)? else {
+                        return Ok(None);
+                    };
+                    let args = inline::split(&input[..end])?;
+                    input.advance(end + 1);
+                    if !args.is_empty() {
+                        return Ok(Some(Request::new(args)));
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn finish(&mut self, frame: Bytes) -> Request {
+        self.scanned = 0;
+        let spans = std::mem::take(&mut self.spans);
+        Request { frame, spans }
+    }
+
+    #[inline]
+    pub(super) fn scan_array(&mut self, input: &[u8]) -> Result<Option<usize>, ProtocolError> {
+        if input.is_empty() {
+            return Ok(None);
+        }
+        if self.scanned == 0 {
+            (self.missing_args, self.scanned) = match length::read(input, 1) {
+                Length::Incomplete => return Ok(None),
+                Length::Found(count, next) if count <= i64::from(i32::MAX) => {
+                    if self.before_login && count > MAX_ARGUMENTS_BEFORE_LOGIN {
+                        return Err(ProtocolError::ArrayLengthBeforeLogin);
+                    }
+                    (count.max(0) as usize, next)
+                }
+                _ => return Err(ProtocolError::ArrayLength),
+            };
+        }
+        while self.missing_args > 0 {
+            match input.get(self.scanned) {
+                None => return Ok(None),
+                Some(b'$') => {}
+                Some(&other) => return Err(ProtocolError::ExpectedBulk(other)),
+            }
+            let (start, end) = match length::read(input, self.scanned + 1) {
+                Length::Incomplete => return Ok(None),
+                Length::Found(size @ 0..=MAX_ARGUMENT, start) => {
+                    if self.before_login && size > MAX_ARGUMENT_BEFORE_LOGIN {
+                        return Err(ProtocolError::BulkLengthBeforeLogin);
+                    }
+                    (start, start + size as usize)
+                }
+                _ => return Err(ProtocolError::BulkLength),
+            };
+            if end > MAX_REQUEST {
+                return Err(ProtocolError::TooBig);
+            }
+            match input.get(end..end + 2) {
+                None => return Ok(None),
+                Some(b"\r\n") => {}
+                Some(_) => return Err(ProtocolError::ExpectedCrlf),
+            }
+            self.spans.push(Span {
+                start: start as u32,
+                end: end as u32,
+            });
+            self.scanned = end + 2;
+            self.missing_args -= 1;
+        }
+        Ok(Some(self.scanned))
+    }
+
+    fn scan_line(&mut self, input: &[u8]) -> Result<Option<usize>, ProtocolError> {
+        let searched = std::mem::take(&mut self.scanned);
+        let end = memchr::memchr(b'\n', &input[searched..]).map(|at| searched + at);
+        if end.unwrap_or(input.len()) > MAX_INLINE {
+            return Err(ProtocolError::InlineTooBig);
+        }
+        if end.is_none() {
+            self.scanned = input.len();
+        }
+        Ok(end)
+    }
+}
