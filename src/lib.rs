@@ -10,6 +10,8 @@ pub mod net;
 
 pub mod metrics;
 
+pub mod command;
+
 pub mod mapping;
 
 pub mod redis;
