@@ -1,5 +1,34 @@
 //! Talking to Redis: topology, connections and redirects.
+//!
+//! One task, [`Redis::start`], keeps the [`Topology`] current for the whole process. Each worker has
+//! a [`Backend`] with a [`Pool`] per [`Identity`], and each pool a [`Link`] per node.
+//!
+//! A request always ends in a reply. When Redis gives none, the link makes up a `REDISERR`.
 
+mod backend;
+mod connection;
+mod discovery;
+mod fault;
+mod identity;
+mod link;
+mod mailbox;
+mod pool;
+mod redirect;
+mod scripts;
 mod settings;
+mod subscriber;
+mod survey;
+mod topology;
 
+pub use backend::Backend;
+pub use discovery::Redis;
+pub use fault::FAULT_CODE;
+pub use identity::Identity;
+pub use link::{Event, Link, Listener, Tracking};
+pub use mailbox::Mailbox;
+pub use pool::{Loan, Pool, Route};
+pub use redirect::{Hop, Redirect};
+pub use scripts::Script;
 pub use settings::{Address, Credentials, RedisUrl, Seeds, Settings};
+pub use subscriber::Subscriber;
+pub use topology::Topology;

@@ -1,0 +1,127 @@
+//! One worker's side of Redis.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::{Rc, Weak};
+use std::time::Duration;
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{FAULT_CODE, Identity, Pool, Redis};
+use crate::command::Slot;
+use crate::resp::{Batch, reply};
+
+const TIDY_EVERY: Duration = Duration::from_secs(1);
+/// A pool outlives its last client this long, for applications that connect once per request.
+const POOL_LINGER: Duration = Duration::from_secs(30);
+/// How long a slot counts as moving after a redirect.
+const SLOT_SETTLES_AFTER: Duration = Duration::from_secs(1);
+/// How long a new client waits for a slow Redis before the last verdict on logins is used.
+const VERDICT_WAIT: Duration = Duration::from_millis(250);
+
+pub struct Backend {
+    pub redis: Redis,
+    /// For Levee's own work, as the user in the URL. No client shares it, so none can delay it.
+    pub own: Rc<Pool>,
+    /// For asking whether Redis wants a login.
+    doorbell: Pool,
+    needs_login: Cell<Option<bool>>,
+    /// With the time when each was last seen in use.
+    pools: RefCell<HashMap<Identity, (Rc<Pool>, Instant)>>,
+    moving_slots: RefCell<FxHashMap<u16, Instant>>,
+}
+
+impl Backend {
+    /// Call it inside the worker's `LocalSet`.
+    pub fn new(redis: Redis) -> Rc<Self> {
+        let backend = Rc::new(Self {
+            own: Pool::new(&redis, redis.identity.clone()).into(),
+            doorbell: Pool::new(&redis, Identity::default()),
+            needs_login: Cell::default(),
+            pools: RefCell::default(),
+            moving_slots: RefCell::default(),
+            redis,
+        });
+        tokio::task::spawn_local(tidy(Rc::downgrade(&backend)));
+        backend
+    }
+
+    /// The pool for `identity`. A new one is shared only after [`Self::keep`], so that refused
+    /// logins leave nothing behind.
+    pub fn pool(&self, identity: &Identity) -> Rc<Pool> {
+        match self.pools.borrow().get(identity) {
+            Some((pool, _)) => pool.clone(),
+            None => Pool::new(&self.redis, identity.clone()).into(),
+        }
+    }
+
+    /// Returns the shared pool for `pool`'s identity: this one, unless another came first.
+    pub fn keep(&self, pool: Rc<Pool>) -> Rc<Pool> {
+        let mut pools = self.pools.borrow_mut();
+        let (kept, used) = pools
+            .entry(pool.identity().clone())
+            .or_insert((pool, Instant::now()));
+        *used = Instant::now();
+        kept.clone()
+    }
+
+    /// Whether a new connection to Redis would have to log in. Shared connections can't tell: they
+    /// stay logged in when a password is set.
+    pub async fn needs_login(&self) -> Result<bool, Bytes> {
+        let knock = Batch::join([
+            Batch::command(["RESET"]).bytes,
+            Batch::command(["HELLO"]).bytes,
+        ]);
+        let answer = self.doorbell.call(Slot::None, &knock);
+        let answer = match self.needs_login.get() {
+            None => answer.await,
+            Some(known) => match timeout(VERDICT_WAIT, answer).await {
+                Ok(answer) => answer,
+                Err(_slow) => return Ok(known),
+            },
+        };
+        let answer = reply::last(answer);
+        let refused = reply::has_code(&answer, "NOAUTH");
+        if refused || !reply::is_error(&answer) {
+            self.needs_login.set(Some(refused));
+        } else if !reply::has_code(&answer, FAULT_CODE) {
+            return Err(answer);
+        }
+        self.needs_login.get().ok_or(answer)
+    }
+
+    pub fn note_redirect(&self, slot: Slot) {
+        if let Slot::One(slot) = slot {
+            self.moving_slots.borrow_mut().insert(slot, Instant::now());
+        }
+    }
+
+    /// Whether a request for `slot` was redirected just now.
+    #[inline]
+    pub fn is_moving(&self, slot: Slot) -> bool {
+        let moving = self.moving_slots.borrow();
+        !moving.is_empty() && matches!(slot, Slot::One(slot) if moving.contains_key(&slot))
+    }
+}
+
+async fn tidy(backend: Weak<Backend>) {
+    loop {
+        sleep(TIDY_EVERY).await;
+        let Some(backend) = backend.upgrade() else {
+            return;
+        };
+        let now = Instant::now();
+        backend
+            .moving_slots
+            .borrow_mut()
+            .retain(|_, since| now - *since < SLOT_SETTLES_AFTER);
+        backend.pools.borrow_mut().retain(|_, (pool, used)| {
+            if Rc::strong_count(pool) > 1 {
+                *used = now;
+            }
+            now - *used < POOL_LINGER
+        });
+    }
+}

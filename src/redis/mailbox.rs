@@ -1,0 +1,44 @@
+//! Where replies are left for the task that asked.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::task::{Context, Poll, Waker};
+
+use bytes::Bytes;
+
+/// Each reply comes with the ticket that its request was sent with.
+#[derive(Default)]
+pub struct Mailbox {
+    arrived: RefCell<VecDeque<(u64, Bytes)>>,
+    waker: Cell<Option<Waker>>,
+}
+
+impl Mailbox {
+    #[inline]
+    pub fn deliver(&self, ticket: u64, reply: Bytes) {
+        self.arrived.borrow_mut().push_back((ticket, reply));
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
+    }
+
+    #[inline]
+    pub fn poll_take(&self, cx: &mut Context<'_>) -> Poll<(u64, Bytes)> {
+        if let Some(arrival) = self.arrived.borrow_mut().pop_front() {
+            return Poll::Ready(arrival);
+        }
+        let waker = self.waker.take().filter(|old| old.will_wake(cx.waker()));
+        self.waker.set(waker.or_else(|| Some(cx.waker().clone())));
+        Poll::Pending
+    }
+
+    pub(super) async fn next_reply(&self) -> Bytes {
+        poll_fn(|cx| self.poll_take(cx)).await.1
+    }
+
+    /// Gives back the memory of a burst.
+    pub fn shrink_to(&self, capacity: usize) {
+        self.arrived.borrow_mut().shrink_to(capacity);
+    }
+}
