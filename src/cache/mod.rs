@@ -1,5 +1,125 @@
-//! Read-through: flights, leases and null markers.
+//! Read-through: what happens after Redis has answered nil for a mapped key.
+//!
+//! Within a process, the readers of a key share a [`flight`]. Across processes, flights take turns
+//! through the [`lease`] in the key's [`side_key`].
 
+mod flight;
+mod lease;
 mod settings;
+pub mod side_key;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytes::Bytes;
 
 pub use settings::Settings;
+
+use self::flight::Flights;
+use crate::command::Slot;
+use crate::mapping::{MappedKey, Mappings};
+use crate::mysql::{LoadError, Loader};
+use crate::redis::Pool;
+use crate::resp::{Batch, encode, reply};
+
+/// What all workers share.
+pub struct Shared {
+    settings: Settings,
+    mappings: Arc<Mappings>,
+    loader: Loader,
+    flights: Flights,
+}
+
+impl Shared {
+    pub fn new(settings: Settings, mappings: Arc<Mappings>, loader: Loader) -> Self {
+        Self {
+            settings,
+            mappings,
+            loader,
+            flights: Flights::default(),
+        }
+    }
+}
+
+/// The answer to a miss. Each payload is a finished reply.
+#[derive(Clone, Debug)]
+pub enum Loaded {
+    Row(Bytes),
+    /// With the mapping's sentinel, if it has one.
+    Absent(Option<Bytes>),
+    Failed(Bytes),
+}
+
+impl Loaded {
+    fn new(key: &MappedKey, result: &Result<Option<Bytes>, LoadError>) -> Self {
+        match result {
+            Ok(Some(row)) => Self::Row(encode::bulk(row)),
+            Ok(None) => Self::absent(key),
+            Err(error) => Self::Failed(encode::error(error)),
+        }
+    }
+
+    fn absent(key: &MappedKey) -> Self {
+        Self::Absent(key.mapping.null_value().map(encode::bulk))
+    }
+
+    /// The reply to send in place of Redis's `nil`.
+    pub fn reply(self, nil: Bytes) -> Bytes {
+        match self {
+            Self::Row(reply) | Self::Failed(reply) => reply,
+            Self::Absent(sentinel) => sentinel.unwrap_or(nil),
+        }
+    }
+}
+
+/// One worker's handle on the cache.
+pub struct Cache {
+    shared: Arc<Shared>,
+    redis: Rc<Pool>,
+}
+
+impl Cache {
+    /// `redis` is Levee's own pool, in the database that the mappings apply to.
+    pub fn new(shared: Arc<Shared>, redis: Rc<Pool>) -> Self {
+        Self { shared, redis }
+    }
+
+    #[inline]
+    pub fn mappings(&self) -> &Mappings {
+        &self.shared.mappings
+    }
+
+    /// Answers a miss and fills Redis. A key outside every mapping is simply absent.
+    pub async fn read(self: &Rc<Self>, key: &Bytes) -> Loaded {
+        match self.resolve(key).await {
+            Ok(key) => flight::join(self, key).await,
+            Err(answer) => answer,
+        }
+    }
+
+    /// Answers a miss from the database alone, and stores nothing.
+    pub async fn read_past_redis(&self, key: &Bytes) -> Loaded {
+        match self.resolve(key).await {
+            Ok(key) => Loaded::new(&key, &self.shared.loader.load(key.clone()).await),
+            Err(answer) => answer,
+        }
+    }
+
+    async fn resolve(&self, key: &Bytes) -> Result<MappedKey, Loaded> {
+        match self.shared.loader.resolve(key).await {
+            Ok(mapped) => mapped.ok_or(Loaded::Absent(None)),
+            Err(error) => Err(Loaded::Failed(encode::error(error))),
+        }
+    }
+
+    /// Cancels the running loads of `keys` and clears their null markers. It must succeed before
+    /// a write to them is sent. On a Cluster, all of them are in `slot`.
+    pub async fn fence(&self, slot: Slot, keys: &[Bytes]) -> Result<(), Bytes> {
+        let side_keys = keys.iter().map(|key| side_key::of(key, Slot::number(key)));
+        let delete = Batch::command([b"DEL".to_vec()].into_iter().chain(side_keys));
+        match self.redis.call(slot, &delete).await {
+            error if reply::is_error(&error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

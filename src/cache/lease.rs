@@ -1,0 +1,195 @@
+//! The side key's protocol. It holds one of these, always with an expiry:
+//!
+//! - `L<token>`: a load is running, and only its token may store the row;
+//! - `N`: the row is absent;
+//! - `F<token><error>`: that load failed. Only those who waited for it take the error.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::side_key;
+use crate::command::Slot;
+use crate::redis::{Pool, Script};
+use crate::resp::{encode, reply};
+
+const NULL_MARKER: &[u8] = b"N";
+/// `L` and 32 hex digits.
+const LEASE_LENGTH: usize = 33;
+
+/// KEYS: the key, its side key. ARGV: our lease, its milliseconds, the lease that we waited for.
+static ACQUIRE: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "local found = redis.call('EXISTS', KEYS[1], KEYS[2])
+        if found > 0 then
+            local side = redis.call('GET', KEYS[2])
+            if found == 2 or not side then return redis.call('MGET', KEYS[1])[1] end
+            if side:sub(1, 1) ~= 'F' or side:sub(2, 33) == ARGV[3]:sub(2) then
+                return redis.status_reply(side)
+            end
+        end
+        redis.call('SET', KEYS[2], ARGV[1], 'PX', ARGV[2])
+        return 1",
+    )
+});
+
+/// KEYS: the key, its side key. ARGV: our lease, the row, its milliseconds.
+/// The lease goes even if Redis refuses the row, so that nobody waits for it in vain.
+static FILL: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "if redis.call('GET', KEYS[2]) ~= ARGV[1] then return false end
+        local stored = redis.pcall('SET', KEYS[1], ARGV[2], 'PX', ARGV[3], 'NX')
+        redis.call('DEL', KEYS[2])
+        return stored",
+    )
+});
+
+/// KEYS: the side key. ARGV: our lease, what replaces it, for how many milliseconds.
+static REPLACE: LazyLock<Script> = LazyLock::new(|| {
+    Script::new(
+        "if redis.call('GET', KEYS[1]) ~= ARGV[1] then return false end
+        if ARGV[3] == '0' then return redis.call('DEL', KEYS[1]) end
+        local stored = redis.pcall('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
+        if stored.err then redis.call('DEL', KEYS[1]) end
+        return stored",
+    )
+});
+
+/// What Redis says to a flight that wants the lease.
+pub(super) enum Claim {
+    Granted,
+    /// The key has been filled since the miss; this is the reply to GET.
+    Filled(Bytes),
+    /// The key holds something that is no string, which MGET reports as nil.
+    Occupied,
+    NullMarker,
+    HeldBy(Bytes),
+    /// The load that we waited for ended in this error reply.
+    HolderFailed(Bytes),
+    /// Redis is down, full or read-only, or the slot is migrating.
+    Unavailable(Bytes),
+}
+
+/// How an attempt to store something ended.
+pub(super) enum Stored {
+    Yes,
+    /// The lease was gone, or the key had been written.
+    Overtaken,
+    Failed(Bytes),
+}
+
+/// One load's claim on a key, whether granted yet or not.
+pub(super) struct Lease<'a> {
+    redis: &'a Pool,
+    key: &'a [u8],
+    slot: u16,
+    side_key: Vec<u8>,
+    value: String,
+    term: Duration,
+}
+
+impl<'a> Lease<'a> {
+    pub fn new(redis: &'a Pool, key: &'a [u8], term: Duration) -> Self {
+        static PROCESS: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let value = format!(
+            "L{:016x}{:016x}",
+            *PROCESS,
+            SERIAL.fetch_add(1, Ordering::Relaxed)
+        );
+        let slot = Slot::number(key);
+        Self {
+            redis,
+            key,
+            slot,
+            side_key: side_key::of(key, slot),
+            value,
+            term,
+        }
+    }
+
+    /// `awaited` is the lease from the last [`Claim::HeldBy`], or empty.
+    pub async fn claim(&self, awaited: &[u8]) -> Claim {
+        let mut digits = itoa::Buffer::new();
+        let term = digits.format(self.term.as_millis()).as_bytes();
+        let args = [
+            b"2",
+            self.key,
+            &self.side_key,
+            self.value.as_bytes(),
+            term,
+            awaited,
+        ];
+        let answer = ACQUIRE.run(self.redis, self.slot, &args).await;
+        match (answer[0], reply::text(&answer)) {
+            (b':', _) => Claim::Granted,
+            (b'$', Some(_)) => Claim::Filled(answer),
+            (b'$', None) => Claim::Occupied,
+            (b'+', Some(NULL_MARKER)) => Claim::NullMarker,
+            (b'+', Some(note @ [b'F', ..])) => {
+                let error = note.get(LEASE_LENGTH..).unwrap_or_default();
+                Claim::HolderFailed(encode::error(String::from_utf8_lossy(error)))
+            }
+            (b'+', Some(holder)) => Claim::HeldBy(answer.slice_ref(holder)),
+            _ => Claim::Unavailable(answer),
+        }
+    }
+
+    pub async fn renew(&self) -> Stored {
+        self.replace(self.value.as_bytes(), self.term).await
+    }
+
+    pub async fn fill(&self, row: &[u8], ttl: Duration) -> Stored {
+        let mut digits = itoa::Buffer::new();
+        let ttl = digits.format(ttl.as_millis()).as_bytes();
+        let args = [
+            b"2",
+            self.key,
+            &self.side_key,
+            self.value.as_bytes(),
+            row,
+            ttl,
+        ];
+        Stored::from(FILL.run(self.redis, self.slot, &args).await)
+    }
+
+    /// With a zero `ttl`, only releases the lease.
+    pub async fn mark_absent(&self, ttl: Duration) -> Stored {
+        self.replace(NULL_MARKER, ttl).await
+    }
+
+    /// Releases the lease and tells other proxies' waiters, so that they don't all retry.
+    pub async fn fail(&self, error: &[u8]) {
+        let token = &self.value.as_bytes()[1..];
+        let note = [b"F", token, reply::text(error).unwrap_or_default()].concat();
+        self.replace(&note, self.term).await;
+    }
+
+    async fn replace(&self, content: &[u8], ttl: Duration) -> Stored {
+        let mut digits = itoa::Buffer::new();
+        let ttl = digits.format(ttl.as_millis()).as_bytes();
+        let args = [
+            b"1",
+            &self.side_key[..],
+            self.value.as_bytes(),
+            content,
+            ttl,
+        ];
+        Stored::from(REPLACE.run(self.redis, self.slot, &args).await)
+    }
+}
+
+impl From<Bytes> for Stored {
+    fn from(answer: Bytes) -> Self {
+        if reply::is_error(&answer) {
+            Self::Failed(answer)
+        } else if reply::is_null(&answer) {
+            Self::Overtaken
+        } else {
+            Self::Yes
+        }
+    }
+}

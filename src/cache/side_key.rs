@@ -1,0 +1,58 @@
+//! Names for Levee's own keys in Redis.
+//!
+//! A mapped key's side key is `__levee:1:{tag}:key`, where 1 is the format's version. The tag is the
+//! smallest decimal number that hashes to the key's slot: a key's own braces may be unbalanced, so
+//! it can't serve as its own tag.
+
+use std::sync::LazyLock;
+
+use crate::command::{SLOT_COUNT, Slot};
+
+const PREFIX: &[u8] = b"__levee:";
+
+static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
+    let mut tags = vec![u32::MAX; SLOT_COUNT];
+    let mut missing = SLOT_COUNT;
+    let mut number = 0;
+    while missing > 0 {
+        let slot = Slot::number(itoa::Buffer::new().format(number).as_bytes());
+        let tag = &mut tags[usize::from(slot)];
+        if *tag == u32::MAX {
+            *tag = number;
+            missing -= 1;
+        }
+        number += 1;
+    }
+    tags
+});
+
+/// A key of Levee's own in `slot`. With a mapped key and its slot, that key's side key.
+pub fn of(key: &[u8], slot: u16) -> Vec<u8> {
+    let mut digits = itoa::Buffer::new();
+    let tag = digits.format(TAGS[usize::from(slot)]);
+    [PREFIX, b"1:{", tag.as_bytes(), b"}:", key].concat()
+}
+
+/// Whether `key` is Levee's own, and so hidden from clients.
+pub fn is_reserved(key: &[u8]) -> bool {
+    key.starts_with(PREFIX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_side_key_is_in_the_given_slot_whatever_the_braces() {
+        for slot in 0..SLOT_COUNT as u16 {
+            assert_eq!(Slot::number(&of(b"}a{b}{", slot)), slot);
+        }
+    }
+
+    #[test]
+    fn the_stored_format_is_fixed() {
+        let key = of(b"product:1", Slot::number(b"7"));
+        assert_eq!(key, b"__levee:1:{7}:product:1");
+        assert!(is_reserved(&key));
+    }
+}
