@@ -23,3 +23,7 @@ pub mod cache;
 pub mod client;
 
 pub mod config;
+
+pub mod server;
+
+pub mod cli;

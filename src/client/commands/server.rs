@@ -1,0 +1,69 @@
+//! MONITOR, CONFIG SET and the script cache.
+
+use std::rc::Rc;
+
+use super::{Outcome, checked};
+use crate::client::dispatch::unsupported;
+use crate::client::session::Session;
+use crate::client::upstream::Upstream;
+use crate::command::{Merge, Nodes, Slot};
+use crate::redis::Event;
+use crate::resp::Request;
+
+pub(in crate::client) const LOCAL_ONLY: &str =
+    "Redis may allow it from its own host only, and this client is remote";
+
+/// Redis's `enable-protected-configs local` guards these, and would take Levee for the client.
+const PROTECTED_CONFIGS: [&str; 2] = ["dir", "dbfilename"];
+
+pub(super) async fn monitor(
+    session: &mut Session,
+    upstream: &Upstream,
+    request: &Request,
+) -> Outcome {
+    let peer = session.peer.clone();
+    let listener = move |event| match event {
+        Event::Push(line) => peer.push(line),
+        Event::Lost => peer.kill(),
+    };
+    let link = upstream
+        .pool
+        .listening_link(&upstream.route.link(Slot::None).address, Rc::new(listener));
+    let reply = checked(link.call(&request.into()).await)?;
+    session.state.monitor = Some(link);
+    session.peer.details().monitoring = true;
+    Ok(reply)
+}
+
+pub(super) async fn config_set(
+    session: &Session,
+    upstream: &Upstream,
+    request: &Request,
+) -> Outcome {
+    let is_protected = |at| PROTECTED_CONFIGS.iter().any(|name| request.is(at, name));
+    if session.peer.is_remote() && (2..request.count()).step_by(2).any(is_protected) {
+        return Err(unsupported("config|set", LOCAL_ONLY));
+    }
+    everywhere(upstream, Nodes::All, request).await
+}
+
+pub(super) async fn script_load(upstream: &Upstream, request: &Request) -> Outcome {
+    // A node that is down now is taught later.
+    let replies = upstream
+        .pool
+        .broadcast(Nodes::Primaries, &request.into())
+        .await;
+    let digest = checked(Merge::AnySuccess.apply(&replies))?;
+    upstream.backend.redis.remember_script(request.arg(2));
+    Ok(digest)
+}
+
+pub(super) async fn script_flush(upstream: &Upstream, request: &Request) -> Outcome {
+    let reply = everywhere(upstream, Nodes::Primaries, request).await?;
+    upstream.backend.redis.forget_scripts();
+    Ok(reply)
+}
+
+async fn everywhere(upstream: &Upstream, nodes: Nodes, request: &Request) -> Outcome {
+    checked(Merge::First.apply(&upstream.pool.broadcast(nodes, &request.into()).await))
+}

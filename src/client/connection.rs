@@ -1,0 +1,239 @@
+//! The task that serves one client.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+
+use super::Worker;
+use super::commands::{self, Alone};
+use super::dispatch::dispatch;
+use super::peer::Peer;
+use super::pipeline::{Manner, Pipeline};
+use super::session::{Gate, Session};
+use super::socket::{Closed, Socket};
+use super::upstream::Upstream;
+use crate::net::Stream;
+use crate::resp::{ProtocolError, RequestScanner, encode};
+
+const TLS_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub async fn serve(worker: Rc<Worker>, socket: TcpStream) {
+    let (Ok(address), Ok(local_address)) = (socket.peer_addr(), socket.local_addr()) else {
+        return;
+    };
+    let accept = Stream::accept(socket, worker.tls.as_ref());
+    let stream = match Box::pin(timeout(TLS_HANDSHAKE_TIMEOUT, accept)).await {
+        Ok(Ok(stream)) => stream,
+        Ok(Err(cause)) => return tracing::debug!(%address, "TLS handshake failed: {cause}"),
+        Err(_) => return tracing::debug!(%address, "TLS handshake timed out"),
+    };
+    let peer = worker.peers.add(address, local_address);
+    let mut wire = Wire {
+        socket: Socket::new(stream, worker.settings.max_unread),
+        scanner: RequestScanner::default(),
+        pipeline: Pipeline::new(worker.settings.max_unread),
+        peer: peer.clone(),
+        next_alone: None,
+        starved: true,
+    };
+    let mut session = Session::new(worker, peer);
+
+    while let Ok((alone, manner)) = poll_fn(|cx| wire.poll_pipelined(&mut session, cx)).await {
+        let (may_block, upstream) = (alone.may_block(), wire.pipeline.upstream().cloned());
+        let mut task = Box::pin(commands::run(&mut session, upstream, alone, manner));
+        match poll_fn(|cx| wire.poll_alone(task.as_mut(), may_block, cx)).await {
+            Ok(reply) => wire.socket.output.push(&reply),
+            Err(Closed) => break,
+        }
+    }
+    wire.socket.shut_down();
+}
+
+/// The part of a connection that keeps moving while a command runs alone with the session.
+struct Wire {
+    socket: Socket,
+    scanner: RequestScanner,
+    pipeline: Pipeline,
+    peer: Arc<Peer>,
+    /// Runs once the pipeline is empty. Nothing after it is dispatched meanwhile.
+    next_alone: Option<(Alone, Manner)>,
+    /// The input holds no whole command.
+    starved: bool,
+}
+
+impl Wire {
+    /// Keeps the pipeline going until a command has to run alone.
+    fn poll_pipelined(
+        &mut self,
+        session: &mut Session,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(Alone, Manner), Closed>> {
+        loop {
+            self.take_notices(cx)?;
+            self.pipeline.collect(cx);
+            self.pipeline.emit(&mut self.socket.output);
+            if !self.starved && !session.closing {
+                self.dispatch_input(session)?;
+            }
+            self.pipeline.release();
+            let due = self.pipeline.emit(&mut self.socket.output);
+            if self.pipeline.is_empty()
+                && let Some(alone) = self.next_alone.take()
+            {
+                return Poll::Ready(Ok(alone));
+            }
+            let had_room = self.socket.has_room(self.pipeline.held_bytes());
+            let flushed = due && self.write(cx)?;
+            if !session.closing && self.socket.read(cx, self.starved)? {
+                self.starved = false;
+                if matches!(session.state.gate, Gate::Closed(_)) {
+                    session.state.gate = Gate::Unchecked;
+                }
+                continue;
+            }
+            let transaction = session.state.transaction.as_ref();
+            if self.starved
+                && self.next_alone.is_none()
+                && transaction.is_some_and(|open| open.owes_replies())
+            {
+                self.next_alone = Some((Alone::ConfirmQueued, Manner::default()));
+                continue;
+            }
+            if !had_room && self.socket.has_room(self.pipeline.held_bytes()) {
+                continue;
+            }
+            let finished = session.closing || (self.socket.at_end && self.starved);
+            if finished && flushed && self.pipeline.is_empty() {
+                return Poll::Ready(Err(Closed));
+            }
+            return Poll::Pending;
+        }
+    }
+
+    fn poll_alone(
+        &mut self,
+        task: Pin<&mut impl Future<Output = Bytes>>,
+        may_block: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Bytes, Closed>> {
+        if let Poll::Ready(reply) = task.poll(cx) {
+            return Poll::Ready(Ok(reply));
+        }
+        // Otherwise pushes wait, so that no message precedes the confirmation of its SUBSCRIBE.
+        if may_block {
+            self.take_notices(cx)?;
+            self.pipeline.emit(&mut self.socket.output);
+            while self.socket.read(cx, false)? {
+                self.starved = false;
+            }
+        }
+        self.write(cx)?;
+        if may_block && self.socket.at_end {
+            // As in Redis: nothing may be popped for a client that has left.
+            return Poll::Ready(Err(Closed));
+        }
+        Poll::Pending
+    }
+
+    fn write(&mut self, cx: &mut Context<'_>) -> Result<bool, Closed> {
+        let flushed = self.socket.write(cx)?;
+        self.socket
+            .check_overflow(self.pipeline.held_bytes(), self.pipeline.largest_reply())?;
+        Ok(flushed)
+    }
+
+    fn take_notices(&mut self, cx: &mut Context<'_>) -> Result<(), Closed> {
+        if let Some(notices) = self.peer.take_notices(cx) {
+            if notices.killed {
+                return Err(Closed);
+            }
+            // Behind every reply now owed: an invalidation must not precede the value that it voids.
+            for push in notices.pushes {
+                self.pipeline.answer(push, Manner::default());
+            }
+        }
+        Ok(())
+    }
+
+    fn dispatch_input(&mut self, session: &mut Session) -> Result<(), Closed> {
+        if self.next_alone.is_some() {
+            return Ok(());
+        }
+        if matches!(session.state.gate, Gate::Unchecked) && !self.socket.input.is_empty() {
+            self.next_alone = Some((Alone::CheckGate, Manner::default()));
+            return Ok(());
+        }
+        let upstream = match session.pool.route() {
+            Err(no_topology) => Err(no_topology),
+            Ok(route) => match self.pipeline.upstream() {
+                Some(current) if Rc::ptr_eq(&current.route, &route) => Ok(current.clone()),
+                // On a new route, a command could overtake one that is under way on the old.
+                _ if !self.pipeline.is_empty() => return Ok(()),
+                _ => Ok(self.pipeline.switch_to(Upstream::new(session, route))),
+            },
+        };
+        self.scanner.before_login = matches!(session.state.gate, Gate::Closed(_));
+        let mut last_command = None;
+        while self.pipeline.has_room() && self.socket.has_room(self.pipeline.held_bytes()) {
+            let request = match self.scanner.next(&mut self.socket.input) {
+                Ok(Some(request)) => request,
+                Ok(None) => {
+                    self.starved = true;
+                    break;
+                }
+                Err(error) => {
+                    self.refuse(session, &error)?;
+                    break;
+                }
+            };
+            let manner = Manner {
+                silent: session.take_silence(),
+                caching: session.state.caching.take(),
+            };
+            match &upstream {
+                Err(no_topology) => self.pipeline.answer(no_topology.clone(), manner),
+                Ok(upstream) => {
+                    let command = upstream.commands().find(&request);
+                    last_command = command.or(last_command);
+                    if let Some(alone) = dispatch(
+                        session,
+                        &mut self.pipeline,
+                        upstream,
+                        command,
+                        request,
+                        manner,
+                    ) {
+                        self.next_alone = Some((alone, manner));
+                        break;
+                    }
+                }
+            }
+        }
+        self.pipeline.end_round();
+        if let Some(command) = last_command {
+            let mut details = self.peer.details();
+            details.last_command = Some((command.name.clone(), Instant::now()));
+            details.queued = session.state.transaction.as_ref().map(|open| open.queued());
+        }
+        Ok(())
+    }
+
+    fn refuse(&mut self, session: &mut Session, error: &ProtocolError) -> Result<(), Closed> {
+        if *error == ProtocolError::Http {
+            tracing::warn!(client = %self.peer.address, "closed a connection that sent HTTP to the Redis port");
+            return Err(Closed);
+        }
+        let reply = encode::error(format_args!("ERR Protocol error: {error}"));
+        self.pipeline.answer(reply, Manner::default());
+        self.socket.input = BytesMut::new();
+        session.closing = true;
+        Ok(())
+    }
+}

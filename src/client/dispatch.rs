@@ -1,0 +1,175 @@
+//! Decides the way that each command takes.
+
+use bytes::Bytes;
+
+use super::commands::{self, Alone};
+use super::pipeline::{Emit, Entry, Manner, Pipeline, Sequel};
+use super::read_through::{self, Footprint};
+use super::session::{Gate, Session};
+use super::transaction;
+use super::upstream::{CROSSSLOT, Upstream};
+use crate::command::{Command, Local, Role, Slot, Split, ValueUse};
+use crate::resp::{Request, encode};
+
+/// A larger request borrows a connection. It would hold up a shared one, or, past a
+/// `proto-max-bulk-len` that can be set as low as this, make Redis close it.
+pub(super) const LARGEST_SHARED_REQUEST: usize = 1 << 20;
+
+/// Puts `request` into the pipeline or the open transaction, or else returns it to run alone.
+#[inline]
+pub(super) fn dispatch(
+    session: &mut Session,
+    pipeline: &mut Pipeline,
+    upstream: &Upstream,
+    command: Option<&Command>,
+    request: Request,
+    manner: Manner,
+) -> Option<Alone> {
+    if session.state.transaction.is_some() {
+        return transaction::enqueue(session, pipeline, upstream, command, request, manner);
+    }
+    let Some(command) = command else {
+        return Some(Alone::Command(request));
+    };
+    if let Some(reply) = refusal(session, upstream, command) {
+        pipeline.answer(reply, manner);
+        return None;
+    }
+    match command.role {
+        Role::Data
+        | Role::Split(_)
+        | Role::Migrate
+        | Role::Eval
+        | Role::EvalSha
+        | Role::LocalOnly => {}
+        Role::StreamRead
+            if !request
+                .args_from(1)
+                .any(|arg| arg.eq_ignore_ascii_case(b"BLOCK")) => {}
+        Role::Local(Local::Ping) if !session.is_only_subscriber() => {}
+        Role::Local(Local::Multi) => {
+            transaction::begin(session, manner);
+            return None;
+        }
+        Role::Blocking | Role::StreamRead | Role::Local(Local::Wait) => {
+            return Some(Alone::Blocking(request));
+        }
+        Role::Local(_) | Role::Broadcast(..) | Role::Refused(_) => {
+            return Some(Alone::Command(request));
+        }
+    }
+
+    let footprint = Footprint::of(upstream.cache.as_deref(), command, &request);
+    if command.writes {
+        session.state.written.note(footprint.slot);
+    }
+    if upstream.spans_slots(footprint.slot) {
+        split(
+            pipeline,
+            upstream,
+            command,
+            request,
+            footprint.mapped,
+            manner,
+        );
+    } else if request.frame().len() > LARGEST_SHARED_REQUEST
+        && !matches!(command.role, Role::Local(_))
+        && !footprint.loads(command)
+        || footprint.builds(command) && !read_through::can_guard(command, &request)
+    {
+        return Some(Alone::Command(request));
+    } else {
+        pipeline.push(entry(upstream, command, request, footprint), manner);
+    }
+    None
+}
+
+/// The reply to a command that this client may not run, in or out of a transaction.
+#[inline]
+pub(super) fn refusal(session: &Session, upstream: &Upstream, command: &Command) -> Option<Bytes> {
+    if let Gate::Closed(reply) = &session.state.gate
+        && !matches!(
+            command.role,
+            Role::Local(Local::Auth | Local::Hello | Local::Quit | Local::Reset)
+        )
+    {
+        return Some(reply.clone());
+    }
+    if session.is_only_subscriber() {
+        return commands::refusal_to_subscriber(upstream, command);
+    }
+    match command.role {
+        Role::Refused(reason) => Some(unsupported(&command.name, reason)),
+        Role::LocalOnly if session.peer.is_remote() => {
+            Some(unsupported(&command.name, commands::LOCAL_ONLY))
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn unsupported(name: &str, reason: &str) -> Bytes {
+    encode::error(format_args!(
+        "ERR Levee does not pass on '{name}': {reason}"
+    ))
+}
+
+#[inline]
+fn entry(upstream: &Upstream, command: &Command, request: Request, footprint: Footprint) -> Entry {
+    let sequel = match (command.role, command.value_use) {
+        (Role::EvalSha, _) => Sequel::TeachScript,
+        (Role::Eval, _) if upstream.route.is_cluster() => Sequel::RememberScript,
+        _ if !footprint.mapped => Sequel::None,
+        (_, ValueUse::ReadAndExpire) if request.count() > 2 => Sequel::LoadAndRepeat,
+        _ if footprint.loads(command) => Sequel::Load,
+        _ if footprint.builds(command) => {
+            let unfenced = Footprint {
+                fenced: Vec::new(),
+                ..footprint
+            };
+            return Entry::new(
+                read_through::guard(&request),
+                unfenced,
+                Sequel::LoadAndBuild,
+            );
+        }
+        _ => Sequel::None,
+    };
+    Entry::new(request.into(), footprint, sequel)
+}
+
+fn split(
+    pipeline: &mut Pipeline,
+    upstream: &Upstream,
+    command: &Command,
+    request: Request,
+    mapped: bool,
+    manner: Manner,
+) {
+    let Role::Split(merge) = command.role else {
+        return pipeline.answer(CROSSSLOT, manner);
+    };
+    let Some((split, parts)) = Split::new(command, merge, &request) else {
+        // Redis finds the missing value, once it is past the question of slots.
+        let shortened = Request::new([0, 1, 2, 1].map(|index| request.arg(index)));
+        let footprint = Footprint::unmapped(Slot::of(request.arg(1)));
+        return pipeline.push(
+            Entry::new(shortened.into(), footprint, Sequel::None),
+            manner,
+        );
+    };
+    let mut split = Some(Box::new(split));
+    let last = parts.len() - 1;
+    for (index, (slot, batch)) in parts.into_iter().enumerate() {
+        let mut part = if mapped {
+            let request = Request::from_frame(batch.bytes);
+            let footprint = Footprint::of(upstream.cache.as_deref(), command, &request);
+            entry(upstream, command, request, footprint)
+        } else {
+            Entry::new(batch, Footprint::unmapped(Slot::One(slot)), Sequel::None)
+        };
+        part.emit = split
+            .take_if(|_| index == last)
+            .map_or(Emit::Part, Emit::LastPart);
+        pipeline.push(part, manner);
+    }
+}

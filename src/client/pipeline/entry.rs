@@ -1,0 +1,106 @@
+//! One unanswered command.
+
+use bytes::Bytes;
+
+use super::Sequel;
+use crate::client::read_through::Footprint;
+use crate::command::{Slot, Split};
+use crate::resp::Batch;
+
+/// What the client asked for just before the command.
+#[derive(Clone, Copy, Default)]
+pub(in crate::client) struct Manner {
+    /// CLIENT REPLY: the reply is dropped.
+    pub silent: bool,
+    /// CLIENT CACHING.
+    pub caching: Option<bool>,
+}
+
+/// What becomes of the finished reply.
+pub(in crate::client) enum Emit {
+    Whole,
+    Part,
+    LastPart(Box<Split>),
+}
+
+/// A link keeps its commands in order. This says which commands need more than that, because one
+/// of them may be followed by further work on the same key.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Hold {
+    None,
+    /// Touches a mapped key, so it waits for earlier loads.
+    Mapped,
+    /// May turn into a load. Loads of a key need no order among themselves.
+    Load,
+    /// May be sent again, so nothing else in its slot is under way beside it.
+    Exclusive,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    /// Its side keys have yet to be dropped.
+    Unfenced,
+    Fencing,
+    Ready,
+    Sent,
+    /// Redis did not run it, and `reply` says why. It waits for its turn to be sent again.
+    Bounced,
+    /// A task is redirecting or loading it.
+    Working,
+    Done,
+}
+
+pub(in crate::client) struct Entry {
+    pub(super) batch: Batch,
+    pub(super) reply: Bytes,
+    pub(super) slot: Slot,
+    pub(super) fenced: Vec<Bytes>,
+    pub(super) sequel: Sequel,
+    pub(super) hold: Hold,
+    pub(super) stage: Stage,
+    pub(super) manner: Manner,
+    /// The last of the commands that arrived together, whose replies leave together.
+    pub(super) ends_round: bool,
+    pub emit: Emit,
+}
+
+impl Entry {
+    #[inline]
+    pub fn new(batch: Batch, footprint: Footprint, sequel: Sequel) -> Self {
+        let hold = match sequel {
+            Sequel::Load => Hold::Load,
+            Sequel::LoadAndRepeat | Sequel::LoadAndBuild => Hold::Exclusive,
+            _ if footprint.mapped => Hold::Mapped,
+            _ => Hold::None,
+        };
+        Self {
+            batch,
+            reply: Bytes::new(),
+            slot: footprint.slot,
+            stage: if footprint.fenced.is_empty() {
+                Stage::Ready
+            } else {
+                Stage::Unfenced
+            },
+            fenced: footprint.fenced,
+            sequel,
+            hold,
+            manner: Manner::default(),
+            ends_round: false,
+            emit: Emit::Whole,
+        }
+    }
+
+    pub(super) fn must_wait_for(&self, earlier: &Self) -> bool {
+        let holds = matches!(
+            (earlier.hold, self.hold),
+            (Hold::Exclusive, _) | (_, Hold::Exclusive) | (Hold::Load, Hold::Mapped)
+        );
+        holds && earlier.stage != Stage::Done && self.slot.overlaps(earlier.slot)
+    }
+
+    /// `error` once for each reply that the client expects.
+    pub(super) fn failure(&self, error: &Bytes) -> Bytes {
+        error.repeat(self.batch.replies as usize).into()
+    }
+}

@@ -1,0 +1,290 @@
+//! A client's unanswered commands, oldest first.
+//!
+//! Commands are sent in the order received, and replies leave in that order. A command that must
+//! wait (see [`entry::Hold`]) keeps all later ones waiting too. Whatever a command needs after its
+//! first reply is done by a task that reports to the same mailbox as the links.
+
+mod detour;
+mod entry;
+mod sequel;
+mod window;
+
+use std::collections::VecDeque;
+use std::mem;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+
+pub(super) use self::entry::{Emit, Entry, Manner};
+use self::entry::{Hold, Stage};
+pub(super) use self::sequel::Sequel;
+use self::window::Window;
+use super::commands;
+use super::read_through::Footprint;
+use super::upstream::Upstream;
+use crate::command::Slot;
+use crate::net::WriteQueue;
+use crate::redis::Mailbox;
+use crate::resp::{Batch, reply};
+
+/// Replies are held back for the rest of their round only until there are this many bytes.
+const WORTH_A_WRITE: usize = 32 << 10;
+/// Room for this many entries is kept while the pipeline is empty.
+const KEPT_CAPACITY: usize = 64;
+
+pub(super) struct Pipeline {
+    upstream: Option<Rc<Upstream>>,
+    entries: VecDeque<Entry>,
+    /// The ticket of the first entry; the others follow in turn.
+    first_ticket: u64,
+    /// How many entries, from the first, are past being sent.
+    released: usize,
+    mailbox: Rc<Mailbox>,
+    window: Window,
+    /// How many unfinished entries have each of these holds, and how many are bounced.
+    loads: usize,
+    exclusives: usize,
+    bounced: usize,
+    /// The replies so far to a split command.
+    parts: Vec<Bytes>,
+    held_bytes: usize,
+    largest_reply: usize,
+    round_ended: bool,
+}
+
+impl Pipeline {
+    pub fn new(max_unread: usize) -> Self {
+        Self {
+            upstream: None,
+            entries: VecDeque::new(),
+            first_ticket: 0,
+            released: 0,
+            mailbox: Rc::default(),
+            window: Window::new(max_unread),
+            loads: 0,
+            exclusives: 0,
+            bounced: 0,
+            parts: Vec::new(),
+            held_bytes: 0,
+            largest_reply: 0,
+            round_ended: false,
+        }
+    }
+
+    pub fn upstream(&self) -> Option<&Rc<Upstream>> {
+        self.upstream.as_ref()
+    }
+
+    /// Only while empty.
+    pub fn switch_to(&mut self, upstream: Upstream) -> Rc<Upstream> {
+        self.upstream.insert(upstream.into()).clone()
+    }
+
+    #[inline]
+    fn current(&self) -> &Rc<Upstream> {
+        self.upstream().expect("set before any command is pushed")
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.window.has_room(self.entries.len())
+    }
+
+    /// The size of the replies that wait for an earlier one.
+    #[inline]
+    pub fn held_bytes(&self) -> usize {
+        self.held_bytes
+    }
+
+    pub fn largest_reply(&self) -> usize {
+        self.largest_reply
+    }
+
+    #[inline]
+    pub fn push(&mut self, mut entry: Entry, manner: Manner) {
+        if self.current().backend.is_moving(entry.slot) {
+            entry.hold = Hold::Exclusive;
+        }
+        self.loads += usize::from(entry.hold == Hold::Load);
+        self.exclusives += usize::from(entry.hold == Hold::Exclusive);
+        self.window.enter(entry.batch.bytes.len());
+        entry.manner = manner;
+        let needs_fence = entry.stage == Stage::Unfenced;
+        self.entries.push_back(entry);
+        // Fences need no order among themselves, so a run of writes waits for just one round trip.
+        if needs_fence && !self.must_wait(self.entries.len() - 1) {
+            self.start_fence(self.entries.len() - 1);
+        }
+    }
+
+    /// Queues a reply that is already known.
+    pub fn answer(&mut self, reply: Bytes, manner: Manner) {
+        let mut entry = Entry::new(
+            Batch::default(),
+            Footprint::unmapped(Slot::None),
+            Sequel::None,
+        );
+        (entry.manner, entry.ends_round) = (manner, true);
+        self.entries.push_back(entry);
+        self.finish(self.entries.len() - 1, reply);
+    }
+
+    pub fn end_round(&mut self) {
+        if let Some(last) = self.entries.back_mut() {
+            last.ends_round = true;
+        }
+    }
+
+    /// Sends the entries whose turn has come.
+    pub fn release(&mut self) {
+        if self.bounced > 0 {
+            self.start_detours();
+        }
+        while let Some(entry) = self.entries.get(self.released) {
+            let index = self.released;
+            match entry.stage {
+                Stage::Done => {}
+                Stage::Fencing => return,
+                _ if self.must_wait(index) => return,
+                Stage::Unfenced => return self.start_fence(index),
+                _ => {
+                    let link = self.current().route.link(entry.slot);
+                    if let Some(caching) = entry.manner.caching {
+                        drop(link.call(&commands::caching_command(caching)));
+                    }
+                    link.send(
+                        &entry.batch,
+                        &self.mailbox,
+                        self.first_ticket + index as u64,
+                    );
+                    self.entries[index].stage = Stage::Sent;
+                }
+            }
+            self.released += 1;
+        }
+    }
+
+    #[inline]
+    fn must_wait(&self, index: usize) -> bool {
+        let entry = &self.entries[index];
+        let could = self.exclusives > 0 || (self.loads > 0 && entry.hold == Hold::Mapped);
+        could
+            && self
+                .entries
+                .range(..index)
+                .any(|earlier| entry.must_wait_for(earlier))
+    }
+
+    fn start_fence(&mut self, index: usize) {
+        let cache = self
+            .current()
+            .cache
+            .clone()
+            .expect("only mapped keys are fenced");
+        let entry = &mut self.entries[index];
+        let (slot, keys) = (entry.slot, mem::take(&mut entry.fenced));
+        self.start_task(index, Stage::Fencing, async move {
+            cache.fence(slot, &keys).await.err().unwrap_or_default()
+        });
+    }
+
+    fn start_task(
+        &mut self,
+        index: usize,
+        stage: Stage,
+        task: impl Future<Output = Bytes> + 'static,
+    ) {
+        self.entries[index].stage = stage;
+        let (mailbox, ticket) = (self.mailbox.clone(), self.first_ticket + index as u64);
+        tokio::task::spawn_local(async move { mailbox.deliver(ticket, task.await) });
+    }
+
+    /// Takes in what links and tasks have delivered.
+    pub fn collect(&mut self, cx: &mut Context<'_>) {
+        while let Poll::Ready((ticket, reply)) = self.mailbox.poll_take(cx) {
+            let index = (ticket - self.first_ticket) as usize;
+            let entry = &mut self.entries[index];
+            match entry.stage {
+                Stage::Fencing if reply.is_empty() => entry.stage = Stage::Ready,
+                Stage::Fencing => {
+                    let failure = entry.failure(&reply);
+                    self.finish(index, failure);
+                }
+                Stage::Sent if reply::is_error(&reply) || entry.batch.replies > 1 => {
+                    self.inspect(index, reply)
+                }
+                Stage::Sent => self.proceed(index, reply),
+                _ => self.finish(index, reply),
+            }
+        }
+    }
+
+    /// Redis has run the command.
+    #[inline]
+    fn proceed(&mut self, index: usize, reply: Bytes) {
+        let entry = &self.entries[index];
+        if entry.sequel.is_due(self.current(), &entry.batch, &reply) {
+            let task = sequel::load(self.current().clone(), entry.job(), reply);
+            self.start_task(index, Stage::Working, task);
+        } else {
+            self.finish(index, reply);
+        }
+    }
+
+    #[inline]
+    fn finish(&mut self, index: usize, reply: Bytes) {
+        let entry = &mut self.entries[index];
+        self.loads -= usize::from(entry.hold == Hold::Load);
+        self.exclusives -= usize::from(entry.hold == Hold::Exclusive);
+        self.held_bytes += reply.len();
+        self.largest_reply = self.largest_reply.max(reply.len());
+        (entry.stage, entry.reply) = (Stage::Done, reply);
+    }
+
+    /// Moves the finished replies at the front to `output`. Returns whether to write them now:
+    /// a write costs as much as many requests, so a round's replies wait for each other briefly.
+    pub fn emit(&mut self, output: &mut WriteQueue) -> bool {
+        while let Some(entry) = self
+            .entries
+            .front_mut()
+            .filter(|entry| entry.stage == Stage::Done)
+        {
+            self.window
+                .leave(entry.batch.bytes.len(), entry.reply.len());
+            self.held_bytes -= entry.reply.len();
+            self.round_ended |= entry.ends_round;
+            match &entry.emit {
+                _ if entry.manner.silent => {}
+                Emit::Whole => output.push(&entry.reply),
+                Emit::Part => self.parts.push(mem::take(&mut entry.reply)),
+                Emit::LastPart(split) => {
+                    self.parts.push(mem::take(&mut entry.reply));
+                    let merged = split.merge(&mem::take(&mut self.parts));
+                    self.largest_reply = self.largest_reply.max(merged.len());
+                    output.push(&merged);
+                }
+            }
+            self.entries.pop_front();
+            self.first_ticket += 1;
+            self.released = self.released.saturating_sub(1);
+        }
+        let Some(next) = self.entries.front() else {
+            if self.entries.capacity() > KEPT_CAPACITY {
+                self.entries.shrink_to(KEPT_CAPACITY);
+                self.mailbox.shrink_to(KEPT_CAPACITY);
+            }
+            self.round_ended &= !output.is_empty();
+            return true;
+        };
+        self.round_ended &= !output.is_empty();
+        self.round_ended
+            || next.stage != Stage::Sent
+            || output.len() + self.held_bytes >= WORTH_A_WRITE
+    }
+}

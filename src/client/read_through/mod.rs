@@ -1,0 +1,81 @@
+//! How each kind of command meets the cache.
+//!
+//! Nothing is loaded until Redis has run a read as the client's own user, so a refused read causes
+//! no query.
+
+mod build;
+mod footprint;
+
+use std::rc::Rc;
+
+use bytes::Bytes;
+use futures_util::stream::{self, StreamExt};
+
+pub(super) use self::build::{build, can_guard, ensure_stored, guard, is_final};
+pub(super) use self::footprint::Footprint;
+use crate::cache::{Cache, Loaded};
+use crate::command::Slot;
+use crate::redis::Pool;
+use crate::resp::{Batch, Request, encode, reply};
+
+/// How many keys of one command load at a time: several database batches, but not its whole queue.
+pub(super) const LOADS_PER_COMMAND: usize = 1024;
+
+/// Whether a reply to GET, GETEX or MGET holds a nil.
+#[inline]
+pub(super) fn has_miss(reply: &Bytes) -> bool {
+    reply::is_null(reply)
+        || (reply[0] == b'*' && reply::elements(reply).any(|value| reply::is_null(&value)))
+}
+
+/// Replaces each nil in the reply to GET, GETEX or MGET. One failed load fails the command.
+pub(super) async fn fill_misses(
+    request: &Request,
+    reply: Bytes,
+    load: impl AsyncFn(Bytes) -> Loaded,
+) -> Bytes {
+    if reply::is_null(&reply) {
+        return load(request.shared_arg(1)).await.reply(reply);
+    }
+    let load = &load;
+    let values = reply::elements(&reply)
+        .zip(1..)
+        .map(|(value, index)| async move {
+            match reply::is_null(&value) {
+                true => load(request.shared_arg(index)).await.reply(value),
+                false => value,
+            }
+        });
+    let values: Vec<_> = Box::pin(stream::iter(values).buffered(LOADS_PER_COMMAND).collect()).await;
+    let failure = values.iter().find(|value| reply::is_error(value));
+    failure.cloned().unwrap_or_else(|| encode::array(&values))
+}
+
+/// Finishes a GETEX that missed.
+pub(super) async fn load_and_repeat(
+    pool: &Pool,
+    cache: &Rc<Cache>,
+    getex: &Request,
+    nil: Bytes,
+) -> Bytes {
+    let key = getex.shared_arg(1);
+    match cache.read(&key).await {
+        Loaded::Row(row) => match pool.call(Slot::of(&key), &getex.into()).await {
+            not_stored if reply::is_null(&not_stored) => row,
+            repeated => repeated,
+        },
+        other => other.reply(nil),
+    }
+}
+
+/// Loads `key` ahead of a command that can't be repeated. `Err` is Redis's reply to GET if that was
+/// no miss.
+pub(super) async fn preload(pool: &Pool, cache: &Rc<Cache>, key: &Bytes) -> Result<Loaded, Bytes> {
+    match pool
+        .call(Slot::of(key), &Batch::command([b"GET", &key[..]]))
+        .await
+    {
+        miss if reply::is_null(&miss) => Ok(cache.read(key).await),
+        other => Err(other),
+    }
+}
