@@ -20,11 +20,7 @@ pub struct Document<'t> {
 
 impl<'t> Document<'t> {
     pub fn parse(text: &'t str, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Problem> {
-        // Only the message is used: the error's own display quotes the line, password and all.
-        let mut root = DeTable::parse(text).map_err(|error| Problem {
-            offset: error.span().map(|span| span.start),
-            message: format!("not valid TOML: {}", error.message()),
-        })?;
+        let mut root = DeTable::parse(text).map_err(|error| Problem::of_syntax(text, &error))?;
         let mut places = Vec::new();
         for (name, value) in root.get_mut().iter_mut() {
             prepare(name.get_ref().to_string(), value, env, &mut places)?;

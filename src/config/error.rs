@@ -22,6 +22,17 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// Uses only the error's message: its display quotes the line, password and all.
+    pub fn of_syntax(text: &str, error: &toml::de::Error) -> Self {
+        let offset = error.span().map(|span| span.start);
+        let mut message = format!("not valid TOML: {}", error.message());
+        let line = offset.and_then(|offset| text.lines().nth(lines_before(text, offset)));
+        if line.is_some_and(|line| line.contains(|c: char| c.is_whitespace() && !c.is_ascii())) {
+            message += "; the line has a no-break or other special space, so retype its spaces";
+        }
+        Self { offset, message }
+    }
+
     pub fn of_setting(path: &str, offset: Option<usize>, message: &str) -> Self {
         // The line tells which mapping it is better than its number does.
         let parts = path.split('.').filter(|it| it.parse::<usize>().is_err());
@@ -33,9 +44,13 @@ impl Problem {
     }
 
     pub fn in_file(self, path: &Path, text: &str) -> ConfigError {
-        let line = |offset| 1 + text.bytes().take(offset).filter(|&b| b == b'\n').count();
+        let line = |offset| 1 + lines_before(text, offset);
         ConfigError::new(path, self.offset.map(line), self.message)
     }
+}
+
+fn lines_before(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&b| b == b'\n').count()
 }
 
 /// Turns serde's message about the value at `path` into one with a hint and without the value.

@@ -168,6 +168,12 @@ fn errors_give_the_line_and_a_hint_and_no_password() {
 }
 
 #[test]
+fn an_invisible_character_is_pointed_out() {
+    let error = parse(&MINIMAL.replace("ttl = ", "ttl =\u{a0}")).unwrap_err();
+    assert!(error.to_string().contains("no-break"), "{error}");
+}
+
+#[test]
 fn a_mapping_needs_a_database_and_a_pattern_of_its_own() {
     let mapping = &MINIMAL[MINIMAL.find("[[mapping]]").unwrap()..];
     let alone = parse(&format!("redis.url = 'redis://a'\n{mapping}")).unwrap_err();
