@@ -1,5 +1,6 @@
 //! The `levee` command.
 
+mod demo;
 mod run;
 
 use std::io::{self, IsTerminal};
@@ -18,6 +19,8 @@ struct Cli {
 enum Command {
     /// Run the proxy
     Run(run::Options),
+    /// Start Redis, a database and the proxy in temporary folders, and show what Levee does
+    Demo(demo::Options),
 }
 
 pub fn main() -> ExitCode {
@@ -29,6 +32,7 @@ pub fn main() -> ExitCode {
         .init();
     let result = match cli.command {
         Command::Run(options) => run::run(options),
+        Command::Demo(options) => demo::run(options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
