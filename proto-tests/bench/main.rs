@@ -1,0 +1,68 @@
+//! The benchmark. Run it with `scripts/bench`; `docs/testing.md` explains its tables.
+
+mod cold;
+mod forwarding;
+mod load;
+mod mapped;
+mod meter;
+mod options;
+mod recipe;
+mod report;
+mod traffic;
+
+use anyhow::Result;
+use clap::Parser;
+use levee::sandbox::{Cluster, Proxy};
+
+use meter::Cores;
+use options::{Options, Workload};
+
+/// What all workloads share.
+struct Bench {
+    options: Options,
+    cores: Cores,
+    cluster: Cluster,
+}
+
+impl Bench {
+    /// A Levee with one worker on the proxy's core. `config` follows the `[redis]` section.
+    fn levee(&self, config: &str) -> Result<Proxy> {
+        let url = self.cluster.url();
+        let config = format!("workers = 1\n[redis]\nurl = {url:?}\n{config}");
+        let proxy = Proxy::start(env!("CARGO_BIN_EXE_levee").as_ref(), &config)?;
+        self.cores.give_proxy_core(proxy.pid())?;
+        Ok(proxy)
+    }
+}
+
+fn main() -> Result<()> {
+    // Only `cargo bench` passes this; `cargo test --all-targets` must not run the benchmark.
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return Ok(());
+    }
+    let options = Options::parse();
+    let cores = Cores::split()?;
+    // The servers inherit this.
+    cores.give_other_cores(std::process::id())?;
+    let bench = Bench {
+        options,
+        cores,
+        cluster: Cluster::start(3, 0, &[])?,
+    };
+    report::preamble(&bench)?;
+
+    let wanted = |workload| bench.options.workloads.contains(&workload);
+    if wanted(Workload::Forwarding) {
+        forwarding::compare(&bench)?;
+    }
+    if wanted(Workload::Hits) || wanted(Workload::Cold) {
+        let shop = mapped::Shop::start(&bench)?;
+        if wanted(Workload::Hits) {
+            mapped::compare_hits(&bench, &shop)?;
+        }
+        if wanted(Workload::Cold) {
+            cold::compare(&bench, &shop)?;
+        }
+    }
+    Ok(())
+}
