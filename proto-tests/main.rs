@@ -2,6 +2,10 @@
 
 pub mod support;
 
+mod access;
 mod demo;
+mod loading;
 mod mysql;
+mod protocol;
 mod sandbox;
+mod topology;

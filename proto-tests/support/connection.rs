@@ -108,3 +108,44 @@ impl Connection {
         self.0.stream()
     }
 }
+
+impl Connection {
+    /// One of the counters in `INFO levee`.
+    #[track_caller]
+    pub fn counter(&mut self, name: &str) -> usize {
+        self.info(&format!("levee_{name}")).parse().unwrap()
+    }
+
+    #[track_caller]
+    pub fn info(&mut self, field: &str) -> String {
+        let (info, start) = (self.line("INFO").text(), format!("{field}:"));
+        let value = info.lines().find_map(|line| line.strip_prefix(&start));
+        value
+            .unwrap_or_else(|| panic!("INFO has no {field}"))
+            .into()
+    }
+
+    /// Runs a command that must fail, and returns the error's text.
+    #[track_caller]
+    pub fn error(&mut self, command: &str) -> String {
+        let reply = self.line(command);
+        assert!(reply.is_error(), "{command} gave {reply:?}");
+        reply.text()
+    }
+
+    #[track_caller]
+    pub fn number(&mut self, command: &str) -> i64 {
+        let reply = self.line(command);
+        reply
+            .value()
+            .integer()
+            .unwrap_or_else(|| panic!("{command} gave {reply:?}"))
+    }
+}
+
+/// Asserts that text starts a certain way, and shows all of it if not.
+#[track_caller]
+pub fn assert_starts(text: impl AsRef<str>, start: &str) {
+    let text = text.as_ref();
+    assert!(text.starts_with(start), "expected {start:?}…, got {text:?}");
+}

@@ -2,13 +2,15 @@
 
 mod connection;
 mod servers;
+mod shop;
 mod stack;
 
-pub use connection::{Connect, Connection, NIL, OK, array, bulk, integer};
+pub use connection::{Connect, Connection, NIL, OK, array, assert_starts, bulk, integer};
 pub use levee::sandbox::{
     Cluster, Database, Flavor, Folder, Port, Proxy, Redis, Reply, Schema, Sentinels, Value,
 };
 pub use servers::{LEVEE, cluster, database, proxy, proxy_for, redis, schema};
+pub use shop::{GATED_PRODUCTS, Gate, PRODUCTS, SHOP};
 pub use stack::{Backend, Stack};
 
 /// Polls until `reached` is true, and fails the test if it never is.

@@ -1,6 +1,7 @@
 //! The task that serves one client.
 
 use std::future::poll_fn;
+use std::net::SocketAddr;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -24,8 +25,8 @@ use crate::resp::{ProtocolError, RequestScanner, encode};
 
 const TLS_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub async fn serve(worker: Rc<Worker>, socket: TcpStream) {
-    let (Ok(address), Ok(local_address)) = (socket.peer_addr(), socket.local_addr()) else {
+pub async fn serve(worker: Rc<Worker>, socket: TcpStream, address: SocketAddr) {
+    let Ok(local_address) = socket.local_addr() else {
         return;
     };
     let accept = Stream::accept(socket, worker.tls.as_ref());

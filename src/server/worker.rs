@@ -82,8 +82,8 @@ async fn serve(parts: Parts, mut arrivals: mpsc::Receiver<(net::TcpStream, Headc
     while let Some((socket, counted)) = arrivals.recv().await {
         let worker = worker.clone();
         tokio::task::spawn_local(async move {
-            if let Ok(socket) = TcpStream::from_std(socket) {
-                client::serve(worker, socket).await;
+            if let (Ok(address), Ok(socket)) = (socket.peer_addr(), TcpStream::from_std(socket)) {
+                client::serve(worker, socket, address).await;
             }
             drop(counted);
         });

@@ -1,0 +1,4 @@
+//! Redis changing under the proxy.
+
+mod outages;
+mod resharding;
