@@ -55,16 +55,17 @@ fn a_thousand_clients_on_three_proxies_cause_one_query() {
 
 #[test]
 fn a_failed_load_is_not_retried_by_those_who_waited() {
-    let stack = Stack::on_node(SHOP, GATED_PRODUCTS);
+    let twin = "ALTER TABLE products DROP PRIMARY KEY; INSERT INTO products VALUES (1, 'twin')";
+    let stack = Stack::on_node(&format!("{SHOP}{twin}"), GATED_PRODUCTS);
     let fleet = Fleet::new(&stack);
-    let mut gate = Gate::close(&stack);
+    let gate = Gate::close(&stack);
     let herd = fleet.stampede("GET product:1");
-    stack.sql(&format!("KILL QUERY {}", gate.await_load()));
+    gate.open();
     for mut reader in herd {
         assert_starts(reader.read().text(), "DBERR mapping product:<id>");
     }
     assert_eq!(stack.load_count(), 1);
-    gate.open();
+    stack.sql("DELETE FROM products WHERE name = 'twin'");
     assert_eq!(
         stack.connect().line("GET product:1"),
         bulk("lamp"),

@@ -38,15 +38,13 @@ impl Gate {
         Self(session)
     }
 
-    /// Returns the database's id for the connection of the load that waits.
     #[track_caller]
-    pub fn await_load(&mut self) -> String {
-        let waiting = "SELECT COALESCE(MAX(id), 0) FROM information_schema.processlist
+    pub fn await_load(&mut self) {
+        let waiting = "SELECT COUNT(*) FROM information_schema.processlist
                        WHERE db = DATABASE() AND state = 'User lock'";
         eventually("a load reaches the gate", || {
             self.0.value(waiting).unwrap() != "0"
         });
-        self.0.value(waiting).unwrap()
     }
 
     pub fn open(mut self) {

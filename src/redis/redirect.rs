@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::{Address, Link, Pool};
 use crate::command::Slot;
@@ -67,15 +67,8 @@ impl Pool {
     /// Runs `batch` on the shared connection to whichever node has `slot`.
     pub async fn call(&self, slot: Slot, batch: &Batch) -> Bytes {
         let first = self.first_try(slot, batch).await;
-        self.resume(slot, batch, first).await
-    }
-
-    /// Like [`Self::call`], given the replies from the first try.
-    pub async fn resume(&self, slot: Slot, batch: &Batch, replies: Bytes) -> Bytes {
-        self.follow(slot, replies, true, async |hop| {
-            hop.call(&self.link(&hop.address), batch).await
-        })
-        .await
+        let send = async |hop: Hop| hop.call(&self.link(&hop.address), batch).await;
+        self.follow(slot, first, true, send).await
     }
 
     /// Like [`Self::call`], but a TRYAGAIN is returned rather than waited out.
@@ -116,8 +109,7 @@ impl Pool {
         wait_out_migration: bool,
         mut send: impl AsyncFnMut(Hop) -> Bytes,
     ) -> Bytes {
-        let mut since = None;
-        let mut hops = 0;
+        let (mut hops, mut paused, mut was_asking) = (0, Duration::ZERO, false);
         while let Some(redirect) = Redirect::find(&replies, slot) {
             let Some(route) = self.route().ok().filter(|route| route.is_cluster()) else {
                 break;
@@ -125,30 +117,35 @@ impl Pool {
             if redirect == Redirect::TryAgain && !wait_out_migration {
                 break;
             }
-            if since.get_or_insert_with(Instant::now).elapsed() > self.redis.timeout() {
-                return Redirect::gave_up()
-                    .repeat(reply::each(replies).count())
-                    .into();
+            if paused > self.redis.timeout() {
+                let error = Redirect::gave_up();
+                return error.repeat(reply::each(replies).count()).into();
             }
-            let (address, asking) = match &redirect {
-                Redirect::Moved(named) => (route.topology.layout.member(named), false),
-                Redirect::Ask(named) => (route.topology.layout.member(named), true),
-                Redirect::TryAgain => (Some(&route.link(slot).address), false),
+            let layout = &route.topology.layout;
+            let (target, asking) = match &redirect {
+                Redirect::Moved(named) => (layout.member(named), false),
+                Redirect::Ask(named) if !was_asking => (layout.member(named), true),
+                _ => (None, false),
             };
-            if address.is_none() || matches!(redirect, Redirect::Moved(_)) {
+            was_asking = asking && target.is_some();
+            if !was_asking && redirect != Redirect::TryAgain {
                 self.redis.doubt_topology();
             }
-            if hops >= HOPS_WITHOUT_PAUSE || address.is_none() || redirect == Redirect::TryAgain {
-                sleep(Duration::from_millis(hops.into()).min(LONGEST_PAUSE)).await;
+            // An ASK is followed at once or not at all. Followed late, it could create the key on
+            // a node that by then imports the slot from somewhere else.
+            if target.is_none() || (!was_asking && hops >= HOPS_WITHOUT_PAUSE) {
+                let pause = Duration::from_millis(u64::from(hops) + 1).min(LONGEST_PAUSE);
+                sleep(pause).await;
+                paused += pause;
             }
             hops += 1;
-            if let Some(address) = address.cloned() {
-                metrics::REDIRECTS.add(1);
-                let sent = Instant::now();
-                replies = send(Hop { address, asking }).await;
-                // A blocking command's wait is no time spent on redirects.
-                since = since.map(|since| since + sent.elapsed());
-            }
+            metrics::REDIRECTS.add(1);
+            let address = target.unwrap_or(&route.link(slot).address).clone();
+            replies = send(Hop {
+                address,
+                asking: was_asking,
+            })
+            .await;
         }
         replies
     }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{net, thread};
 
 use anyhow::{Context, Result};
@@ -9,6 +10,7 @@ use tokio::net::TcpStream;
 use tokio::runtime;
 use tokio::sync::mpsc;
 use tokio::task::LocalSet;
+use tokio::time::sleep;
 use tokio_rustls::TlsAcceptor;
 
 use crate::cache::{self, Cache};
@@ -17,6 +19,7 @@ use crate::redis::{Backend, Redis};
 
 /// Accepted clients that a busy worker has yet to pick up. The listener's backlog holds the rest.
 const HANDOVER_QUEUE: usize = 1024;
+const COLLECT_EVERY: Duration = Duration::from_secs(1);
 
 /// What every worker is made from.
 #[derive(Clone)]
@@ -70,6 +73,7 @@ async fn serve(parts: Parts, mut arrivals: mpsc::Receiver<(net::TcpStream, Headc
         redis,
         cache,
     } = parts;
+    tokio::task::spawn_local(return_free_memory());
     let backend = Backend::new(redis);
     let cache = cache.map(|shared| Cache::new(shared, backend.own.clone()).into());
     let worker = Rc::new(Worker {
@@ -87,5 +91,13 @@ async fn serve(parts: Parts, mut arrivals: mpsc::Receiver<(net::TcpStream, Headc
             }
             drop(counted);
         });
+    }
+}
+
+/// The allocator returns freed memory only in the course of further work, which may never come.
+async fn return_free_memory() {
+    loop {
+        sleep(COLLECT_EVERY).await;
+        mimalloc::collect(false);
     }
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::entry::{Entry, Hold, Stage};
-use super::{Pipeline, Sequel, sequel};
+use super::{Pipeline, sequel};
 use crate::client::upstream::Upstream;
 use crate::redis::Redirect;
 use crate::resp::reply;
@@ -22,8 +22,10 @@ impl Pipeline {
         {
             upstream.backend.redis.doubt_topology();
         }
-        let teachable = entry.sequel == Sequel::TeachScript
-            && sequel::loader(upstream, &entry.batch, &reply).is_some();
+        let teachable = entry
+            .sequel
+            .script_loader(upstream, &entry.batch, &reply)
+            .is_some();
         if !redirected && !teachable {
             return self.proceed(index, reply);
         }
@@ -52,7 +54,7 @@ impl Pipeline {
             });
             let reply = entry.reply.clone();
             if !overtaken {
-                let task = sequel::resend(upstream.clone(), entry.job(), reply);
+                let task = sequel::resend(upstream.clone(), entry.job());
                 self.start_task(index, Stage::Working, task);
             } else if Redirect::find(&reply, entry.slot).is_some() {
                 // Running it now would reorder it. Not running it, and saying so, does not.

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use super::Entry;
 use crate::client::read_through;
 use crate::client::upstream::Upstream;
-use crate::command::{Nodes, Slot};
+use crate::command::Slot;
+use crate::redis::Hop;
 use crate::resp::{Batch, Request, reply};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +27,18 @@ pub(in crate::client) enum Sequel {
 }
 
 impl Sequel {
+    /// If `reply` says that the node lacks a script that Levee knows, the command that loads it.
+    pub(super) fn script_loader(
+        self,
+        upstream: &Upstream,
+        batch: &Batch,
+        reply: &Bytes,
+    ) -> Option<Batch> {
+        let is_missing = self == Self::TeachScript && reply::has_code(reply, "NOSCRIPT");
+        let evalsha = is_missing.then(|| Request::from_frame(batch.bytes.clone()))?;
+        upstream.backend.redis.script_loader(evalsha.arg(1))
+    }
+
     /// Whether `reply` calls for [`load`].
     #[inline]
     pub(super) fn is_due(self, upstream: &Upstream, batch: &Batch, reply: &Bytes) -> bool {
@@ -61,26 +74,18 @@ impl Entry {
     }
 }
 
-/// If `reply` says that the node lacks a script that Levee knows, the command that loads it.
-pub(super) fn loader(upstream: &Upstream, evalsha: &Batch, reply: &Bytes) -> Option<Batch> {
-    let request =
-        reply::has_code(reply, "NOSCRIPT").then(|| Request::from_frame(evalsha.bytes.clone()))?;
-    upstream.backend.redis.script_loader(request.arg(1))
-}
-
-/// Finishes a command that Redis declined with `reply`.
-pub(super) async fn resend(upstream: Rc<Upstream>, job: Job, reply: Bytes) -> Bytes {
-    let mut reply = upstream.pool.resume(job.slot, &job.batch, reply).await;
-    if job.sequel == Sequel::TeachScript
-        && let Some(loader) = loader(&upstream, &job.batch, &reply)
-    {
-        upstream
-            .backend
-            .own
-            .broadcast(Nodes::Primaries, &loader)
-            .await;
-        reply = upstream.pool.call(job.slot, &job.batch).await;
-    }
+/// Finishes a command that Redis declined. It starts afresh: the redirect may be old by now.
+pub(super) async fn resend(upstream: Rc<Upstream>, job: Job) -> Bytes {
+    let send = async |hop: Hop| {
+        let link = upstream.pool.link(&hop.address);
+        let reply = hop.call(&link, &job.batch).await;
+        let Some(loader) = job.sequel.script_loader(&upstream, &job.batch, &reply) else {
+            return reply;
+        };
+        upstream.backend.own.link(&hop.address).call(&loader).await;
+        hop.call(&link, &job.batch).await
+    };
+    let reply = upstream.pool.call_through(job.slot, send).await;
     if let Some(tracker) = &upstream.tracker {
         tracker.invalidate_keys_of(upstream.commands(), &job.batch);
     }
