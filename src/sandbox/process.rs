@@ -35,7 +35,7 @@ pub fn raise_open_files_limit() -> Result<()> {
 pub struct Process {
     program: PathBuf,
     // Declared before the folder, so that the server dies before its files go.
-    state: Mutex<State>,
+    state: Box<Mutex<State>>,
     folder: Folder,
 }
 
@@ -92,7 +92,7 @@ impl Process {
         let run = Run::start(&mut command, &folder)?;
         Ok(Self {
             program: command.get_program().into(),
-            state: Mutex::new(State { command, run }),
+            state: Box::new(Mutex::new(State { command, run })),
             folder,
         })
     }
