@@ -103,3 +103,17 @@ fn a_locked_table_leaves_connections_for_other_mappings() {
     assert_eq!(count(&outcomes[..3], "DB"), 3);
     assert_eq!(outcomes[3..], ["1", "2", "3"]);
 }
+
+#[test]
+fn background_work_comes_last_and_leaves_connections_free() {
+    let schema = schema(NUMBERS);
+    let limits = "max_connections = 4\nqueue_timeout = '300ms'\ntimeout = '10s'\n";
+    let config = limits.to_owned() + &by_id("MAX(v + SLEEP(0.6))");
+    let loading = Loading::on(&schema, &config);
+    let outcomes = loading.get_all(&["~n:1", "~n:2", "~n:3"]);
+    assert_eq!(outcomes[..2], ["10", "20"]);
+    assert_error(&outcomes[2], "DBBUSY", "queue_timeout");
+    let outcomes = loading.get_all(&["~n:1", "n:2", "n:3"]);
+    assert_error(&outcomes[0], "DBBUSY", "queue_timeout");
+    assert_eq!(outcomes[1..], ["20", "30"]);
+}

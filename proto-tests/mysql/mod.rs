@@ -81,12 +81,19 @@ impl Loading {
     }
 
     /// Each key's value with any bytes that are not UTF-8 escaped, `nil`, `outside`, or its error.
+    /// A key that starts with `~` is loaded in the background.
     fn get_all(&self, keys: &[impl AsRef<[u8]>]) -> Vec<String> {
         let get = async |key: &[u8]| {
+            let in_background = key.starts_with(b"~");
+            let key = &key[usize::from(in_background)..];
             let Some(key) = self.loader.resolve(&Bytes::copy_from_slice(key)).await? else {
                 return Ok::<_, LoadError>("outside".to_owned());
             };
-            Ok(self.loader.load(key).await?.map_or("nil".into(), |value| {
+            let value = match in_background {
+                true => self.loader.load_in_background(key).await?,
+                false => self.loader.load(key).await?,
+            };
+            Ok(value.map_or("nil".into(), |value| {
                 String::from_utf8(value.to_vec())
                     .unwrap_or_else(|_| value.escape_ascii().to_string())
             }))

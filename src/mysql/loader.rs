@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::dispatch::Dispatcher;
 use super::error::{Fault, one_line};
-use super::queue::{Load, Outcome};
+use super::queue::{Load, Outcome, Priority};
 use super::watcher::{Report, Watcher};
 use super::{LoadError, Settings};
 use crate::mapping::{MappedKey, Mapping, Mappings, Resolution};
@@ -101,7 +101,17 @@ impl Loader {
 
     /// The key's value, or `None` if it is absent, from a query that is sent after this call began.
     pub async fn load(&self, key: MappedKey) -> Result<Option<Bytes>, LoadError> {
-        let outcome = self.queue_and_wait(key).await;
+        self.load_as(Priority::Reader, key).await
+    }
+
+    /// Like [`Self::load`], but served only while no reader's load is waiting, and only while
+    /// half of the connections are free. It is refused if that takes too long.
+    pub async fn load_in_background(&self, key: MappedKey) -> Result<Option<Bytes>, LoadError> {
+        self.load_as(Priority::Background, key).await
+    }
+
+    async fn load_as(&self, priority: Priority, key: MappedKey) -> Outcome {
+        let outcome = self.queue_and_wait(priority, key).await;
         match outcome {
             Err(LoadError::Failed(_)) => FAILED_LOADS.add(1),
             Err(LoadError::Refused(_)) => REFUSED_LOADS.add(1),
@@ -115,16 +125,19 @@ impl Loader {
         self.settings().queue_timeout + self.settings().timeout
     }
 
-    async fn queue_and_wait(&self, key: MappedKey) -> Outcome {
+    async fn queue_and_wait(&self, priority: Priority, key: MappedKey) -> Outcome {
         let (queue, settings) = (&self.0.dispatcher.queue, self.settings());
-        let lane = key.mapping.index();
+        let mapping = &self.0.mappings.all()[key.mapping.index()];
         let expires = Instant::now() + settings.queue_timeout;
         let (reply, mut outcome) = oneshot::channel();
-        queue.push(Load {
+        let load = Load {
             key,
+            priority,
             expires,
             reply,
-        });
+        };
+        let lane = queue.lane_of(&load);
+        queue.push(load);
         let outcome = match timeout_at(expires, &mut outcome).await {
             Ok(outcome) => Ok(outcome),
             Err(_) => {
@@ -132,10 +145,10 @@ impl Loader {
                 timeout_at(expires + settings.timeout, outcome).await
             }
         };
-        outcome.ok().and_then(Result::ok).unwrap_or_else(|| {
-            let mapping = &self.0.mappings.all()[lane];
-            Err(LoadError::failed(mapping, Fault::Timeout(settings.timeout)))
-        })
+        outcome
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_else(|| Err(LoadError::failed(mapping, Fault::Timeout(settings.timeout))))
     }
 
     fn settings(&self) -> &Settings {

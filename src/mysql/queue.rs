@@ -12,8 +12,15 @@ use crate::mapping::{MAX_BATCH, MappedKey};
 
 pub type Outcome = Result<Option<Bytes>, LoadError>;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    Reader,
+    Background,
+}
+
 pub struct Load {
     pub key: MappedKey,
+    pub priority: Priority,
     /// When it is refused, if it is still in the queue.
     pub expires: Instant,
     pub reply: oneshot::Sender<Outcome>,
@@ -31,10 +38,14 @@ pub struct Queue {
     capacity: usize,
     /// The most batches of one lane that may run at once.
     share: usize,
+    /// Background work starts only while fewer batches than this are running.
+    background_share: usize,
+    mappings: usize,
     filled: Notify,
 }
 
 struct State {
+    /// The readers' lanes, then the background's.
     lanes: Vec<Lane>,
     /// The lanes that have loads, in the order of their turns.
     turns: VecDeque<usize>,
@@ -63,19 +74,29 @@ impl Queue {
         };
         Self {
             state: Mutex::new(State {
-                lanes: (0..mappings).map(lane).collect(),
+                lanes: (0..2 * mappings).map(lane).collect(),
                 turns: VecDeque::new(),
                 len: 0,
             }),
             capacity,
             share: (connections - reserved).max(1),
+            background_share: connections.div_ceil(2),
+            mappings,
             filled: Notify::new(),
         }
     }
 
+    pub fn lane_of(&self, load: &Load) -> usize {
+        load.key.mapping.index() + load.priority as usize * self.mappings
+    }
+
     pub fn push(&self, load: Load) {
         let mut state = lock(&self.state);
-        if state.len >= self.capacity {
+        let capacity = match load.priority {
+            Priority::Reader => self.capacity,
+            Priority::Background => self.capacity.div_ceil(2),
+        };
+        if state.len >= capacity {
             drop(state);
             let cause = "too many loads are waiting for the database (mysql.max_queued)";
             let refusal = LoadError::refused(&load.key.mapping, cause);
@@ -93,7 +114,7 @@ impl Queue {
     }
 
     fn admit<'s>(&self, state: &'s mut State, load: &Load) -> &'s mut VecDeque<Load> {
-        let lane = load.key.mapping.index();
+        let lane = self.lane_of(load);
         if state.lanes[lane].loads.is_empty() {
             state.turns.push_back(lane);
             self.filled.notify_one();
@@ -111,8 +132,12 @@ impl Queue {
 
     fn next_lane(&self) -> Option<usize> {
         let state = lock(&self.state);
-        let mut turns = state.turns.iter().copied();
-        turns.find(|&lane| state.lanes[lane].running < self.share)
+        let mut readers = (state.turns.iter().copied()).filter(|&lane| lane < self.mappings);
+        if readers.clone().next().is_some() {
+            return readers.find(|&lane| state.lanes[lane].running < self.share);
+        }
+        let running: usize = state.lanes.iter().map(|lane| lane.running).sum();
+        (state.turns.front().copied()).filter(|_| running < self.background_share)
     }
 
     /// Takes one query's worth of loads, perhaps none, from the lane whose turn it is. They count
@@ -152,6 +177,10 @@ impl Queue {
         let lane = &mut state.lanes[index];
         let loads: Vec<_> = lane.loads.drain(..count(lane)).collect();
         state.len -= loads.len();
+        if lane.loads.is_empty() {
+            // Background work may have been waiting for this.
+            self.filled.notify_one();
+        }
         if ends_turn || lane.loads.is_empty() {
             state.turns.retain(|&other| other != index);
         }
@@ -161,9 +190,11 @@ impl Queue {
         loads
     }
 
-    /// Changes how many keys go into one query of a lane.
-    pub fn resize_batches(&self, lane: usize, resize: impl Fn(usize) -> usize) {
-        let size = &mut lock(&self.state).lanes[lane].batch_size;
-        *size = resize(*size).clamp(1, MAX_BATCH);
+    /// Changes how many keys go into one query of a mapping.
+    pub fn resize_batches(&self, mapping: usize, resize: impl Fn(usize) -> usize) {
+        for lane in [mapping, mapping + self.mappings] {
+            let size = &mut lock(&self.state).lanes[lane].batch_size;
+            *size = resize(*size).clamp(1, MAX_BATCH);
+        }
     }
 }
