@@ -26,6 +26,11 @@ pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Erro
     }
 }
 
+/// [`duration`] for a setting that may be left out.
+pub fn some_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    duration(input).map(Some)
+}
+
 /// Reads a size such as `"256MiB"`, above zero.
 pub fn size<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
     let hint = || Error::custom("write a size above zero in quotes, with a unit: \"256MiB\"");

@@ -141,7 +141,7 @@ impl Flight {
                 true
             }
             (Some(lease), Ok(Some(row)), _) => {
-                self.count(&lease.fill(&row, mapping.value_ttl()).await)
+                self.count(&lease.fill(&row, mapping.keeping().value_ttl()).await)
             }
             (Some(lease), ..) => self.count(&lease.mark_absent(mapping.null_ttl()).await),
             (None, ..) => false,

@@ -36,12 +36,13 @@ static ACQUIRE: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
-/// KEYS: the key, its side key. ARGV: our lease, the row, its milliseconds.
+/// KEYS: the key, its side key. ARGV: our lease, the row, its milliseconds or 0 for ever.
 /// The lease goes even if Redis refuses the row, so that nobody waits for it in vain.
 static FILL: LazyLock<Script> = LazyLock::new(|| {
     Script::new(
         "if redis.call('GET', KEYS[2]) ~= ARGV[1] then return false end
-        local stored = redis.pcall('SET', KEYS[1], ARGV[2], 'PX', ARGV[3], 'NX')
+        local stored = ARGV[3] == '0' and redis.pcall('SET', KEYS[1], ARGV[2], 'NX')
+            or ARGV[3] ~= '0' and redis.pcall('SET', KEYS[1], ARGV[2], 'NX', 'PX', ARGV[3])
         redis.call('DEL', KEYS[2])
         return stored",
     )
@@ -142,9 +143,11 @@ impl<'a> Lease<'a> {
         self.replace(self.value.as_bytes(), self.term).await
     }
 
-    pub async fn fill(&self, row: &[u8], ttl: Duration) -> Stored {
+    pub async fn fill(&self, row: &[u8], ttl: Option<Duration>) -> Stored {
         let mut digits = itoa::Buffer::new();
-        let ttl = digits.format(ttl.as_millis()).as_bytes();
+        let ttl = digits
+            .format(ttl.unwrap_or_default().as_millis())
+            .as_bytes();
         let args = [
             b"2",
             self.key,

@@ -37,6 +37,16 @@ impl<'t> Document<'t> {
         })
     }
 
+    /// The names of the settings right inside the table at `path`.
+    pub fn settings_in(&self, path: &str) -> impl Iterator<Item = &str> {
+        let start = format!("{path}.");
+        let inside = self
+            .places
+            .iter()
+            .filter_map(move |(other, _)| other.strip_prefix(&start));
+        inside.filter(|name| !name.contains('.'))
+    }
+
     /// A problem with the value at a dotted `path`.
     pub fn problem(&self, path: &str, message: impl AsRef<str>) -> Problem {
         let place = self.places.iter().find(|(other, _)| other == path);

@@ -1,5 +1,6 @@
 //! The top level of the file, and the checks that span more than one setting.
 
+use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use super::Config;
 use super::document::Document;
 use super::error::Problem;
-use crate::mapping::{self, Mapping, Mappings};
+use crate::mapping::{self, Guard, Invalid, Mapping, Mappings};
 use crate::{cache, client, mysql, redis};
 
 /// Far above any machine's cores, and below what would exhaust its threads.
@@ -73,10 +74,11 @@ impl Sections {
         }
         match &mut self.mysql {
             Some(mysql) => mysql.url.resolve_paths(folder),
-            None if self.mapping.is_empty() => {}
             None => {
-                let message = "a mapping needs a database; add a [mysql] section with its url";
-                return Err(document.problem("mapping.0", message));
+                if let Some(index) = self.mapping.iter().position(|it| it.sql.is_some()) {
+                    let message = "a mapping needs a database; add a [mysql] section with its url";
+                    return Err(document.problem(&format!("mapping.{index}"), message));
+                }
             }
         }
         Ok(Config {
@@ -110,18 +112,35 @@ fn settle_tls(
 }
 
 fn mappings(document: &Document, all: Vec<mapping::Settings>) -> Result<Mappings, Problem> {
-    let mut mappings = Vec::<Mapping>::new();
+    let (mut mappings, mut guards, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for (index, settings) in all.into_iter().enumerate() {
         let name = settings.key.clone();
         let problem = |setting: &str, message: &str| {
             let message = format!("in {name:?}, {message}");
-            document.problem(&format!("mapping.{index}.{setting}"), message)
+            document.problem(
+                format!("mapping.{index}.{setting}").trim_end_matches('.'),
+                message,
+            )
         };
-        let mapping = Mapping::new(settings).map_err(|it| problem(it.setting, &it.message))?;
-        if mappings.iter().any(|other| other.name() == mapping.name()) {
+        let invalid = |it: Invalid| problem(it.setting, &it.message);
+        if !names.insert(name.clone()) {
             return Err(problem("key", "an earlier mapping has the same pattern"));
         }
-        mappings.push(mapping);
+        if settings.sql.is_some() {
+            mappings.push(Mapping::new(settings).map_err(invalid)?);
+            continue;
+        }
+        let path = format!("mapping.{index}");
+        if let Some(setting) = document
+            .settings_in(&path)
+            .find(|it| !Guard::SETTINGS.contains(it))
+        {
+            return Err(problem(
+                setting,
+                "this needs sql; without sql, the application stores the values",
+            ));
+        }
+        guards.push(Guard::new(settings).map_err(invalid)?);
     }
-    Ok(Mappings::new(mappings))
+    Ok(Mappings::with_guards(mappings, guards))
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::pattern::{Captures, Pattern};
-use super::rules::Rules;
-use super::{KeyType, Parameter, Plan, Rows, Settings, Sql};
+use super::rules::{self, Rules};
+use super::{Keeping, KeyType, Parameter, Plan, Rows, Settings, Sql};
 
 #[derive(Debug)]
 pub struct Mapping {
@@ -18,8 +18,7 @@ pub struct Mapping {
     rules: Vec<Rules>,
     sql: Sql,
     rows: Rows,
-    ttl: Duration,
-    jitter: Duration,
+    keeping: Keeping,
     null_ttl: Duration,
     null_value: Option<Bytes>,
     plan: RwLock<Option<Arc<Plan>>>,
@@ -57,21 +56,20 @@ impl MappedKey {
 }
 
 impl Mapping {
-    pub fn new(mut settings: Settings) -> Result<Self, Invalid> {
+    pub fn new(settings: Settings) -> Result<Self, Invalid> {
         let at = |setting| move |message| Invalid { setting, message };
+        let keeping = Keeping::new(&settings)?;
+        if settings.wait.is_some() {
+            return Err(at("wait")(
+                "this is for a mapping without sql; remove it".into(),
+            ));
+        }
         let name = settings.key;
         let pattern = Pattern::parse(&name).map_err(at("key"))?;
-        let sql = Sql::parse(&settings.sql, pattern.names()).map_err(at("sql"))?;
-        let rules: Vec<Rules> = (pattern.names().iter())
-            .map(|name| settings.params.remove(name).unwrap_or_default())
-            .collect();
-        if let Some(stray) = settings.params.keys().next() {
-            return Err(at("params")(format!("the key has no <{stray}>")));
-        }
+        let sql =
+            Sql::parse(&settings.sql.unwrap_or_default(), pattern.names()).map_err(at("sql"))?;
+        let rules = rules::for_pattern(&pattern, settings.params)?;
         for (index, (name, rules)) in pattern.names().iter().zip(&rules).enumerate() {
-            if let Some(cause) = rules.contradiction() {
-                return Err(at("params")(format!("for <{name}>, {cause}")));
-            }
             if sql.compared_columns(index).is_empty() && rules.declared_type().is_none() {
                 return Err(at("sql")(untyped(name, "is not compared with a column")));
             }
@@ -87,8 +85,7 @@ impl Mapping {
             rules,
             sql,
             rows: settings.rows,
-            ttl: settings.ttl,
-            jitter: settings.jitter.unwrap_or(settings.ttl / 10),
+            keeping,
             null_ttl: settings.null_ttl,
             null_value: settings.null_value.map(Bytes::from),
             plan: RwLock::default(),
@@ -118,10 +115,8 @@ impl Mapping {
         self.rows
     }
 
-    /// The expiry for one write-back: `ttl` plus a fresh share of `jitter`, in whole milliseconds.
-    pub fn value_ttl(&self) -> Duration {
-        let millis = |duration: Duration| duration.as_millis() as u64;
-        Duration::from_millis(millis(self.ttl) + fastrand::u64(..=millis(self.jitter)))
+    pub fn keeping(&self) -> &Keeping {
+        &self.keeping
     }
 
     /// The expiry of a null marker, in whole milliseconds. Zero means that none is stored.
@@ -166,10 +161,7 @@ impl Mapping {
             return Resolution::Outside;
         };
         let values = || captures.iter().map(|range| &key[range.clone()]);
-        if !values()
-            .zip(&self.rules)
-            .all(|(it, rules)| rules.accept(it))
-        {
+        if !rules::accept_all(&self.rules, key, &captures) {
             return Resolution::Outside;
         }
         // Read first, so that workers do not fight over the cache line.

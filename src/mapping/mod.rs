@@ -5,6 +5,8 @@
 
 mod cell;
 mod definition;
+mod guard;
+mod keeping;
 mod key_type;
 mod pattern;
 mod plan;
@@ -19,6 +21,8 @@ mod value;
 
 pub use cell::Kind;
 pub use definition::{Invalid, MappedKey, Mapping, Resolution};
+pub use guard::Guard;
+pub use keeping::Keeping;
 pub use key_type::{Binding, Charset, KeyType};
 pub use plan::{Hint, MAX_BATCH, Parameter, Plan};
 pub use set::Mappings;

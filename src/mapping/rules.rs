@@ -1,9 +1,13 @@
 //! `params.<name>`: what a mapping demands of a parameter, on top of its column's type.
 
+use std::collections::BTreeMap;
+
 use regex::bytes::Regex;
 use serde::{Deserialize, Deserializer, de::Error};
 
+use super::Invalid;
 use super::key_type::{Charset, KeyType, parse_integer};
+use super::pattern::{Captures, Pattern};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -54,6 +58,34 @@ impl Rules {
             && self.declared_type().is_none_or(|it| it.accepts(value))
             && self.pattern.as_ref().is_none_or(|it| it.is_match(value))
     }
+}
+
+/// The rules for each of the pattern's parameters, in its order.
+pub fn for_pattern(
+    pattern: &Pattern,
+    mut params: BTreeMap<String, Rules>,
+) -> Result<Vec<Rules>, Invalid> {
+    let invalid = |message| Invalid {
+        setting: "params",
+        message,
+    };
+    let rules = pattern.names().iter().map(|name| {
+        let rules = params.remove(name).unwrap_or_default();
+        match rules.contradiction() {
+            Some(cause) => Err(invalid(format!("for <{name}>, {cause}"))),
+            None => Ok(rules),
+        }
+    });
+    let rules: Result<Vec<_>, _> = rules.collect();
+    match params.keys().next() {
+        Some(stray) => rules.and(Err(invalid(format!("the key has no <{stray}>")))),
+        None => rules,
+    }
+}
+
+pub fn accept_all(rules: &[Rules], key: &[u8], captures: &Captures) -> bool {
+    let values = captures.iter().map(|range| &key[range.clone()]);
+    values.zip(rules).all(|(value, rules)| rules.accept(value))
 }
 
 fn whole_match<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Regex>, D::Error> {

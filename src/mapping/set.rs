@@ -6,27 +6,40 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::prefixes::Prefixes;
-use super::{Mapping, RESERVED_PREFIX, Resolution};
+use super::{Guard, Mapping, RESERVED_PREFIX, Resolution};
 
 #[derive(Debug, Default)]
 pub struct Mappings {
     /// Most specific first; equals keep the config's order.
     all: Vec<Arc<Mapping>>,
+    /// In the same order.
+    guards: Vec<Arc<Guard>>,
     prefixes: Prefixes,
 }
 
 impl Mappings {
-    pub fn new(mut all: Vec<Mapping>) -> Self {
+    pub fn new(all: Vec<Mapping>) -> Self {
+        Self::with_guards(all, Vec::new())
+    }
+
+    pub fn with_guards(mut all: Vec<Mapping>, mut guards: Vec<Guard>) -> Self {
+        guards.sort_by_key(|guard| Reverse(guard.pattern.specificity()));
         all.sort_by_key(|mapping| Reverse(mapping.pattern.specificity()));
         for (index, mapping) in all.iter_mut().enumerate() {
             mapping.index = index;
         }
+        let patterns = all
+            .iter()
+            .map(|it| &it.pattern)
+            .chain(guards.iter().map(|it| &it.pattern));
         Self {
-            prefixes: Prefixes::new(all.iter().map(|it| it.pattern.prefix()).collect()),
+            prefixes: Prefixes::new(patterns.map(|pattern| pattern.prefix()).collect()),
+            guards: guards.into_iter().map(Arc::new).collect(),
             all: all.into_iter().map(Arc::new).collect(),
         }
     }
 
+    /// Whether no mapping loads from the database.
     pub fn is_empty(&self) -> bool {
         self.all.is_empty()
     }
@@ -34,6 +47,17 @@ impl Mappings {
     /// Every mapping, each at its [`Mapping::index`].
     pub fn all(&self) -> &[Arc<Mapping>] {
         &self.all
+    }
+
+    /// The mappings without `sql`.
+    pub fn guards(&self) -> &[Arc<Guard>] {
+        &self.guards
+    }
+
+    /// The guard of a key that no loading mapping has.
+    pub fn guard(&self, key: &Bytes) -> Option<&Arc<Guard>> {
+        let guard = self.guards.iter().find(|guard| guard.accepts(key))?;
+        (self.may_match(key) && self.claim(key).is_none()).then_some(guard)
     }
 
     /// False only for keys outside every mapping. Takes no lock and allocates nothing.

@@ -1,10 +1,12 @@
 //! A `[[mapping]]` section.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
+use super::keeping::Ttl;
 use super::rules::Rules;
 use crate::units;
 
@@ -12,11 +14,11 @@ use crate::units;
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub key: String,
-    pub sql: String,
+    /// Without it, the application fills the keys.
+    pub sql: Option<String>,
     #[serde(default)]
     pub rows: Rows,
-    #[serde(deserialize_with = "units::duration")]
-    pub ttl: Duration,
+    pub ttl: Option<Ttl>,
     /// The most that is added to `ttl` at random; a tenth of it by default.
     #[serde(default, deserialize_with = "some_duration")]
     pub jitter: Option<Duration>,
@@ -29,6 +31,17 @@ pub struct Settings {
     pub null_value: Option<String>,
     #[serde(default)]
     pub params: BTreeMap<String, Rules>,
+    #[serde(default = "yes")]
+    pub refresh_ahead: bool,
+    #[serde(default, deserialize_with = "units::some_duration")]
+    pub refresh_every: Option<Duration>,
+    #[serde(default, deserialize_with = "units::some_duration")]
+    pub stale_if_error: Option<Duration>,
+    pub max_keys: Option<NonZeroUsize>,
+    #[serde(default)]
+    pub local_cache: bool,
+    #[serde(default, deserialize_with = "units::some_duration")]
+    pub wait: Option<Duration>,
 }
 
 /// How many rows make one value.
@@ -38,6 +51,10 @@ pub enum Rows {
     #[default]
     One,
     Many,
+}
+
+fn yes() -> bool {
+    true
 }
 
 fn default_null_ttl() -> Duration {

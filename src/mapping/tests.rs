@@ -109,7 +109,9 @@ fn rules_narrow_what_the_column_takes() {
 fn expiries_spread_over_the_jitter() {
     let spread = |more| -> HashSet<_> {
         let mapping = mapping("p:<p>", None, more);
-        (0..5000).map(|_| mapping.value_ttl()).collect()
+        (0..5000)
+            .map(|_| mapping.keeping().value_ttl().unwrap())
+            .collect()
     };
     let millis = |range: std::ops::RangeInclusive<u64>| range.map(Duration::from_millis).collect();
     assert_eq!(spread(""), millis(1000..=1100));
