@@ -88,6 +88,9 @@ impl Flight {
     }
 
     async fn round(&self, aboard: &mut Readers) -> Loaded {
+        if !self.cache.may_store(&self.key.mapping) {
+            return self.load(None, aboard).await;
+        }
         let shared = &self.cache.shared;
         let lease = Lease::new(&self.cache.redis, &self.key.key, shared.settings.lease);
         // Enough for a holder to die at the last moment and another to load again.
@@ -131,6 +134,9 @@ impl Flight {
         };
         let answer = Loaded::new(&self.key, &result);
         let mapping = &self.key.mapping;
+        if let (Ok(None), Some(freshness)) = (&result, self.cache.freshness()) {
+            freshness.note_absent_row(mapping);
+        }
         let late = self.with_waiting(mem::take);
         let serves_late_readers = match (lease, result, &answer) {
             // An error is never stale, and sharing it spares the database a wave of retries.

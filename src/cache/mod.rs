@@ -4,6 +4,7 @@
 //! through the [`lease`] in the key's [`side_key`].
 
 mod flight;
+pub mod freshness;
 mod lease;
 mod settings;
 pub mod side_key;
@@ -13,11 +14,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+pub use freshness::{Clearance, Freshness, Notice};
 pub use settings::Settings;
 
 use self::flight::Flights;
+use self::freshness::Need;
 use crate::command::Slot;
-use crate::mapping::{MappedKey, Mappings};
+use crate::mapping::{MappedKey, Mapping, Mappings};
 use crate::mysql::{LoadError, Loader};
 use crate::redis::Pool;
 use crate::resp::{Batch, encode, reply};
@@ -28,15 +31,23 @@ pub struct Shared {
     mappings: Arc<Mappings>,
     loader: Loader,
     flights: Flights,
+    /// `None` unless the binlog is followed.
+    freshness: Option<Arc<Freshness>>,
 }
 
 impl Shared {
-    pub fn new(settings: Settings, mappings: Arc<Mappings>, loader: Loader) -> Self {
+    pub fn new(
+        settings: Settings,
+        mappings: Arc<Mappings>,
+        loader: Loader,
+        freshness: Option<Arc<Freshness>>,
+    ) -> Self {
         Self {
             settings,
             mappings,
             loader,
             flights: Flights::default(),
+            freshness,
         }
     }
 }
@@ -89,9 +100,29 @@ impl Cache {
         &self.shared.mappings
     }
 
+    /// `None` unless the binlog is followed.
+    #[inline]
+    pub fn freshness(&self) -> Option<&Freshness> {
+        self.shared.freshness.as_deref()
+    }
+
+    /// Whether rows of `mapping` may be put into Redis now.
+    #[inline]
+    pub fn may_store(&self, mapping: &Mapping) -> bool {
+        self.freshness().is_none_or(|it| it.may_store(mapping))
+    }
+
+    /// Waits at the barrier for the sake of strict reads.
+    pub async fn clearance(&self) -> Clearance {
+        match self.freshness() {
+            Some(freshness) => freshness.barrier.pass(Need::Checkpoints).await,
+            None => Clearance::default(),
+        }
+    }
+
     /// Answers a miss and fills Redis. A key outside every mapping is simply absent.
     pub async fn read(self: &Rc<Self>, key: &Bytes) -> Loaded {
-        match self.resolve(key).await {
+        match self.screen(key).await {
             Ok(key) => flight::join(self, key).await,
             Err(answer) => answer,
         }
@@ -109,6 +140,15 @@ impl Cache {
         match self.shared.loader.resolve(key).await {
             Ok(mapped) => mapped.ok_or(Loaded::Absent(None)),
             Err(error) => Err(Loaded::Failed(encode::error(error))),
+        }
+    }
+
+    /// Like [`Self::resolve`], but the mapping's Bloom filter may answer too.
+    async fn screen(&self, key: &Bytes) -> Result<MappedKey, Loaded> {
+        let key = self.resolve(key).await?;
+        match self.freshness().filter(|_| key.mapping.bloom()) {
+            Some(freshness) if Box::pin(freshness.denies(&key)).await => Err(Loaded::absent(&key)),
+            _ => Ok(key),
         }
     }
 

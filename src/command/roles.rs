@@ -79,6 +79,8 @@ pub enum Local {
     ScriptLoad,
     ScriptFlush,
     Wait,
+    /// The proxy's own command.
+    Levee,
 }
 
 /// What a command does with a key's value, where that matters to a mapped key.
@@ -162,6 +164,7 @@ const ANY_BACKEND: Roles = &[
     ("script|load", Role::Local(Local::ScriptLoad)),
     ("script|flush", Role::Local(Local::ScriptFlush)),
     ("wait waitaof", Role::Local(Local::Wait)),
+    ("levee", Role::Local(Local::Levee)),
 ];
 
 #[rustfmt::skip]

@@ -105,7 +105,8 @@ impl CommandTable {
     pub fn parse(command_reply: &Bytes, cluster: bool) -> Self {
         // Redis 6.2 runs QUIT without listing it.
         let quit = Bytes::from_static(b"*6\r\n+quit\r\n:-1\r\n*0\r\n:0\r\n:0\r\n:0\r\n");
-        let by_name = [quit]
+        let levee = Bytes::from_static(b"*6\r\n+levee\r\n:-1\r\n*0\r\n:0\r\n:0\r\n:0\r\n");
+        let by_name = [quit, levee]
             .into_iter()
             .chain(reply::elements(command_reply))
             .filter_map(|entry| Command::parse(&entry, cluster))

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::pattern::{Captures, Pattern};
 use super::rules::{self, Rules};
-use super::{Keeping, KeyType, Parameter, Plan, Rows, Settings, Sql};
+use super::{Consistency, Keeping, KeyType, Parameter, Plan, Rows, Settings, Sql};
 
 #[derive(Debug)]
 pub struct Mapping {
@@ -21,6 +21,8 @@ pub struct Mapping {
     keeping: Keeping,
     null_ttl: Duration,
     null_value: Option<Bytes>,
+    bloom: bool,
+    consistency: Consistency,
     plan: RwLock<Option<Arc<Plan>>>,
     used: AtomicBool,
 }
@@ -88,6 +90,8 @@ impl Mapping {
             keeping,
             null_ttl: settings.null_ttl,
             null_value: settings.null_value.map(Bytes::from),
+            bloom: settings.bloom,
+            consistency: settings.consistency,
             plan: RwLock::default(),
             used: AtomicBool::new(false),
         })
@@ -127,6 +131,19 @@ impl Mapping {
     /// What is sent instead of nil for an absent row.
     pub fn null_value(&self) -> Option<&Bytes> {
         self.null_value.as_ref()
+    }
+
+    pub fn bloom(&self) -> bool {
+        self.bloom
+    }
+
+    pub fn is_strict(&self) -> bool {
+        self.consistency == Consistency::Strict
+    }
+
+    /// What every key of the mapping begins with.
+    pub fn prefix(&self) -> &[u8] {
+        self.pattern.prefix()
     }
 
     /// Types the parameter at `index` by the columns that it is compared with, or else as declared.

@@ -26,7 +26,7 @@ pub use keeping::Keeping;
 pub use key_type::{Binding, Charset, KeyType};
 pub use plan::{Hint, MAX_BATCH, Parameter, Plan};
 pub use set::Mappings;
-pub use settings::{Rows, Settings};
+pub use settings::{Consistency, Rows, Settings};
 pub use sql::{Source, Sql, Statement};
 pub use value::{Layout, Value};
 

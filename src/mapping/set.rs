@@ -15,6 +15,7 @@ pub struct Mappings {
     /// In the same order.
     guards: Vec<Arc<Guard>>,
     prefixes: Prefixes,
+    strict_prefixes: Prefixes,
 }
 
 impl Mappings {
@@ -32,7 +33,9 @@ impl Mappings {
             .iter()
             .map(|it| &it.pattern)
             .chain(guards.iter().map(|it| &it.pattern));
+        let strict = all.iter().filter(|it| it.is_strict());
         Self {
+            strict_prefixes: Prefixes::new(strict.map(Mapping::prefix).collect()),
             prefixes: Prefixes::new(patterns.map(|pattern| pattern.prefix()).collect()),
             guards: guards.into_iter().map(Arc::new).collect(),
             all: all.into_iter().map(Arc::new).collect(),
@@ -64,6 +67,18 @@ impl Mappings {
     #[inline]
     pub fn may_match(&self, key: &[u8]) -> bool {
         self.prefixes.begin(key) && !key.starts_with(RESERVED_PREFIX.as_bytes())
+    }
+
+    /// Like [`Self::may_match`], for the strict mappings alone.
+    #[inline]
+    pub fn may_be_strict(&self, key: &[u8]) -> bool {
+        self.strict_prefixes.begin(key)
+    }
+
+    /// The mapping that claims `key`, if it is a strict one.
+    pub fn strict_mapping(&self, key: &Bytes) -> Option<&Mapping> {
+        let (mapping, _) = self.claim(key)?;
+        mapping.is_strict().then_some(mapping)
     }
 
     /// Finds the most specific mapping for which `key` is valid.

@@ -29,6 +29,11 @@ pub struct Settings {
     pub null_ttl: Duration,
     /// Sent instead of nil for an absent row.
     pub null_value: Option<String>,
+    /// Whether a Bloom filter answers for absent rows.
+    #[serde(default)]
+    pub bloom: bool,
+    #[serde(default)]
+    pub consistency: Consistency,
     #[serde(default)]
     pub params: BTreeMap<String, Rules>,
     #[serde(default = "yes")]
@@ -51,6 +56,16 @@ pub enum Rows {
     #[default]
     One,
     Many,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Consistency {
+    /// A read may see the older row for a moment after COMMIT has returned.
+    #[default]
+    Eventual,
+    /// It never does.
+    Strict,
 }
 
 fn yes() -> bool {

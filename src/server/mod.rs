@@ -93,7 +93,7 @@ async fn start_cache(config: &Config) -> Result<Option<Arc<cache::Shared>>> {
     let loader = Loader::start(mysql, config.mappings.clone())?;
     loader.ready().await?;
     Ok(Some(
-        cache::Shared::new(config.cache.clone(), config.mappings.clone(), loader).into(),
+        cache::Shared::new(config.cache.clone(), config.mappings.clone(), loader, None).into(),
     ))
 }
 

@@ -9,6 +9,7 @@ mod client_list;
 mod cluster;
 mod info;
 mod keyspace;
+mod levee;
 mod login;
 mod pubsub;
 mod server;
@@ -168,6 +169,7 @@ async fn run_local(
         Local::ConfigSet => server::config_set(session, upstream, request).await,
         Local::ScriptLoad => server::script_load(upstream, request).await,
         Local::ScriptFlush => server::script_flush(upstream, request).await,
+        Local::Levee => levee::run(session, request).await,
         Local::Wait => wait::wait(session, upstream, request).await,
     }
 }

@@ -41,6 +41,8 @@ pub(super) enum Stage {
     /// Its side keys have yet to be dropped.
     Unfenced,
     Fencing,
+    /// A strict read that waits at the barrier.
+    Barred,
     Ready,
     Sent,
     /// Redis did not run it, and `reply` says why. It waits for its turn to be sent again.
@@ -55,6 +57,7 @@ pub(in crate::client) struct Entry {
     pub(super) reply: Bytes,
     pub(super) slot: Slot,
     pub(super) fenced: Vec<Bytes>,
+    pub(super) strict: bool,
     pub(super) sequel: Sequel,
     pub(super) hold: Hold,
     pub(super) stage: Stage,
@@ -83,6 +86,7 @@ impl Entry {
                 Stage::Unfenced
             },
             fenced: footprint.fenced,
+            strict: footprint.strict,
             sequel,
             hold,
             manner: Manner::default(),

@@ -7,6 +7,7 @@
 mod detour;
 mod entry;
 mod sequel;
+mod strict;
 mod window;
 
 use std::collections::VecDeque;
@@ -19,6 +20,7 @@ use bytes::Bytes;
 pub(super) use self::entry::{Emit, Entry, Manner};
 use self::entry::{Hold, Stage};
 pub(super) use self::sequel::Sequel;
+use self::strict::Passage;
 use self::window::Window;
 use super::commands;
 use super::read_through::Footprint;
@@ -42,6 +44,7 @@ pub(super) struct Pipeline {
     released: usize,
     mailbox: Rc<Mailbox>,
     window: Window,
+    passage: Option<Passage>,
     /// How many unfinished entries have each of these holds, and how many are bounced.
     loads: usize,
     exclusives: usize,
@@ -62,6 +65,7 @@ impl Pipeline {
             released: 0,
             mailbox: Rc::default(),
             window: Window::new(max_unread),
+            passage: None,
             loads: 0,
             exclusives: 0,
             bounced: 0,
@@ -150,10 +154,14 @@ impl Pipeline {
             let index = self.released;
             match entry.stage {
                 Stage::Done => {}
-                Stage::Fencing => return,
+                Stage::Fencing | Stage::Barred => return,
                 _ if self.must_wait(index) => return,
                 Stage::Unfenced => return self.start_fence(index),
                 _ => {
+                    if entry.strict && !self.pass_barrier(index) {
+                        return;
+                    }
+                    let entry = &self.entries[index];
                     let link = self.current().route.link(entry.slot);
                     if let Some(caching) = entry.manner.caching {
                         drop(link.call(&commands::caching_command(caching)));
@@ -211,7 +219,7 @@ impl Pipeline {
             let index = (ticket - self.first_ticket) as usize;
             let entry = &mut self.entries[index];
             match entry.stage {
-                Stage::Fencing if reply.is_empty() => entry.stage = Stage::Ready,
+                Stage::Fencing | Stage::Barred if reply.is_empty() => entry.stage = Stage::Ready,
                 Stage::Fencing => {
                     let failure = entry.failure(&reply);
                     self.finish(index, failure);

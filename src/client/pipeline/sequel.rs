@@ -20,6 +20,8 @@ pub(in crate::client) enum Sequel {
     LoadAndRepeat,
     /// The command went inside [`read_through::guard`].
     LoadAndBuild,
+    /// A strict read that the barrier would not vouch for, so the database must answer.
+    Bypass,
     /// An EVAL's script must become known to the other nodes' EVALSHA.
     RememberScript,
     /// NOSCRIPT may only mean that this node has not met the script.
@@ -46,6 +48,7 @@ impl Sequel {
             Self::None | Self::TeachScript => false,
             Self::Load | Self::LoadAndRepeat => read_through::has_miss(reply),
             Self::LoadAndBuild => !read_through::is_final(reply),
+            Self::Bypass => true,
             Self::RememberScript => {
                 if !reply::is_error(reply) {
                     let request = Request::from_frame(batch.bytes.clone());
@@ -113,6 +116,19 @@ pub(super) async fn load(upstream: Rc<Upstream>, job: Job, reply: Bytes) -> Byte
                 cache,
                 &request,
                 reply,
+            ))
+            .await
+        }
+        Sequel::Bypass => {
+            let nil = upstream.pool.identity().protocol.null();
+            let load = async |key| cache.read(&key).await;
+            Box::pin(read_through::bypass(
+                cache,
+                &request,
+                reply,
+                |_| false,
+                nil,
+                load,
             ))
             .await
         }

@@ -13,6 +13,8 @@ pub(in crate::client) struct Footprint {
     pub slot: Slot,
     /// Whether any key may be mapped.
     pub mapped: bool,
+    /// Whether it may read a key of a strict mapping.
+    pub strict: bool,
     /// The mapped keys whose values it changes.
     pub fenced: Vec<Bytes>,
 }
@@ -23,6 +25,7 @@ impl Footprint {
         Self {
             slot,
             mapped: false,
+            strict: false,
             fenced: Vec::new(),
         }
     }
@@ -50,6 +53,7 @@ impl Footprint {
                 footprint.fenced.push(name);
             }
             footprint.mapped = true;
+            footprint.strict |= footprint.loads(command) && mappings.may_be_strict(name);
         });
         footprint
     }
@@ -57,6 +61,7 @@ impl Footprint {
     pub fn add(&mut self, other: Self) {
         self.slot = self.slot.and(other.slot);
         self.mapped |= other.mapped;
+        self.strict |= other.strict;
         self.fenced.extend(other.fenced);
     }
 

@@ -5,6 +5,7 @@
 
 mod build;
 mod footprint;
+mod strict;
 
 use std::rc::Rc;
 
@@ -13,6 +14,7 @@ use futures_util::stream::{self, StreamExt};
 
 pub(super) use self::build::{build, can_guard, ensure_stored, guard, is_final};
 pub(super) use self::footprint::Footprint;
+pub(super) use self::strict::{bypass, is_doubtful};
 use crate::cache::{Cache, Loaded};
 use crate::command::Slot;
 use crate::redis::Pool;
@@ -34,18 +36,27 @@ pub(super) async fn fill_misses(
     reply: Bytes,
     load: impl AsyncFn(Bytes) -> Loaded,
 ) -> Bytes {
-    if reply::is_null(&reply) {
-        return load(request.shared_arg(1)).await.reply(reply);
+    replace_values(request, reply, async |key, value| {
+        match reply::is_null(&value) {
+            true => load(key).await.reply(value),
+            false => value,
+        }
+    })
+    .await
+}
+
+/// Passes each key of GET, GETEX or MGET to `replace`, with its value in `reply`.
+async fn replace_values(
+    request: &Request,
+    reply: Bytes,
+    replace: impl AsyncFn(Bytes, Bytes) -> Bytes,
+) -> Bytes {
+    if reply[0] != b'*' {
+        return replace(request.shared_arg(1), reply).await;
     }
-    let load = &load;
     let values = reply::elements(&reply)
         .zip(1..)
-        .map(|(value, index)| async move {
-            match reply::is_null(&value) {
-                true => load(request.shared_arg(index)).await.reply(value),
-                false => value,
-            }
-        });
+        .map(|(value, index)| replace(request.shared_arg(index), value));
     let values: Vec<_> = Box::pin(stream::iter(values).buffered(LOADS_PER_COMMAND).collect()).await;
     let failure = values.iter().find(|value| reply::is_error(value));
     failure.cloned().unwrap_or_else(|| encode::array(&values))

@@ -1,6 +1,6 @@
 //! EXEC for a transaction that can't simply join the pipeline.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -101,8 +101,11 @@ async fn run(
         return Err(CROSSSLOT);
     }
     let cache = session.worker.cache.clone();
-    let mut preloaded = HashMap::new();
+    let (mut preloaded, mut doubts) = (HashMap::new(), None);
     if let Some(cache) = &cache {
+        if plan.footprint.strict {
+            doubts = Some(cache.clearance().await).filter(|it| !it.vouches_for_all());
+        }
         preloaded = prepare(session, upstream, cache, &plan)
             .await
             .map_err(|error| discarded(&error))?;
@@ -130,15 +133,24 @@ async fn run(
     }
 
     let mut results: Vec<_> = reply::elements(&result).collect();
-    for ((request, part), result) in transaction.requests().zip(&plan.parts).zip(&mut results) {
+    let parts = transaction.requests().zip(&plan.parts).enumerate();
+    for ((index, (request, part)), result) in parts.zip(&mut results) {
         match (*part, &cache) {
-            (Part::Read, Some(cache)) if read_through::has_miss(result) => {
+            (Part::Read, Some(cache)) => {
                 // Too late for a fill: a later command in the block may have written the key.
                 let load = async |key| match preloaded.get(&key) {
                     Some(loaded) => Loaded::clone(loaded),
                     None => cache.read_past_redis(&key).await,
                 };
-                *result = read_through::fill_misses(request, result.clone(), load).await;
+                let is_doubtful = |doubts| read_through::is_doubtful(cache, doubts, request);
+                if doubts.as_ref().is_some_and(is_doubtful) {
+                    let written =
+                        |key: &Bytes| plan.first_writes.get(key).is_some_and(|at| *at < index);
+                    let (nil, reply) = (session.protocol().null(), result.clone());
+                    *result = read_through::bypass(cache, request, reply, written, nil, load).await;
+                } else if read_through::has_miss(result) {
+                    *result = read_through::fill_misses(request, result.clone(), load).await;
+                }
             }
             (Part::Polished(local), _) => {
                 *result = commands::polish(session, local, request, result.clone())
@@ -171,11 +183,10 @@ async fn prepare(
         })
         .await?;
 
-    let written: HashSet<_> = plan.footprint.fenced.iter().collect();
     let reads = stream::iter(&plan.reads).map(async |key| {
         let loaded = read_through::preload(pool, cache, key).await.ok()?;
         // After the transaction's own DEL, an answer from before it would be stale.
-        (!written.contains(key)).then(|| (key.clone(), loaded))
+        (!plan.first_writes.contains_key(key)).then(|| (key.clone(), loaded))
     });
     let preloaded = reads
         .buffer_unordered(LOADS_PER_COMMAND)

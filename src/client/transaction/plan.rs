@@ -1,6 +1,6 @@
 //! Works out what a transaction needs before and after it runs.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use bytes::Bytes;
 
@@ -34,6 +34,8 @@ pub(super) struct Plan {
     pub reads: Vec<Bytes>,
     /// Likewise, those that are built on.
     pub builds: Vec<Bytes>,
+    /// For each mapped key that it writes, the place of the first command to do so.
+    pub first_writes: HashMap<Bytes, usize>,
 }
 
 impl Plan {
@@ -48,9 +50,9 @@ impl Plan {
             is_plain: true,
             reads: Vec::new(),
             builds: Vec::new(),
+            first_writes: HashMap::new(),
         };
         let mut cache = upstream.cache.clone();
-        let mut written = HashSet::new();
         let mut spans_cluster = false;
         for request in requests {
             let Some(command) = upstream.commands().find(request) else {
@@ -62,14 +64,18 @@ impl Plan {
             let keys = command
                 .keys(request)
                 .map(|key| request.shared_arg(key.index));
-            let untouched = keys.filter(|key| !written.contains(key));
+            let untouched = keys.filter(|key| !plan.first_writes.contains_key(key));
             if let Some(cache) = cache.as_ref().filter(|_| footprint.loads(command)) {
                 plan.reads
                     .extend(untouched.filter(|key| cache.mappings().may_match(key)));
             } else if footprint.builds(command) {
                 plan.builds.extend(untouched);
             }
-            written.extend(footprint.fenced.iter().cloned());
+            for key in &footprint.fenced {
+                plan.first_writes
+                    .entry(key.clone())
+                    .or_insert(plan.parts.len());
+            }
             if command.role == Role::Local(Local::Select) {
                 let database = request
                     .integer(1)
