@@ -1,6 +1,7 @@
 //! The commands that change a client's identity.
 
 use std::mem;
+use std::rc::Rc;
 
 use bytes::Bytes;
 
@@ -9,7 +10,7 @@ use crate::client::peer::Details;
 use crate::client::session::{Gate, Session, State};
 use crate::client::upstream::Upstream;
 use crate::command::Slot;
-use crate::redis::{Credentials, Identity};
+use crate::redis::{Credentials, Identity, Pool};
 use crate::resp::{Batch, Protocol, Request, encode, reply};
 
 const NOAUTH: Bytes = Bytes::from_static(b"-NOAUTH Authentication required.\r\n");
@@ -35,10 +36,24 @@ pub(super) async fn check_gate(session: &mut Session) -> Bytes {
 /// Takes on `identity` if `proof` succeeds on a link that already has it.
 pub(super) async fn switch(session: &mut Session, identity: Identity, proof: &Batch) -> Outcome {
     let pool = session.worker.backend.pool(&identity);
-    let reply = checked(pool.call(Slot::None, proof).await)?;
+    let logs_in = |request: Request| request.is(0, "auth") || request.is(2, "auth");
+    let reply = if proof.requests().any(logs_in) {
+        log_in(&pool, proof).await?
+    } else {
+        checked(pool.call(Slot::None, proof).await)?
+    };
     if identity != *session.identity() {
         session.adopt(pool);
     }
+    Ok(reply)
+}
+
+/// Redis 8 sends no reply to a failed login while it has other replies to write. On a shared link,
+/// that would hand every later reply to the wrong client.
+async fn log_in(pool: &Rc<Pool>, proof: &Batch) -> Outcome {
+    let loan = pool.borrow(&pool.route()?.link(Slot::None).address);
+    let reply = checked(loan.call(proof).await)?;
+    loan.give_back();
     Ok(reply)
 }
 
