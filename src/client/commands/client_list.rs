@@ -22,11 +22,12 @@ pub(super) async fn info(session: &Session, upstream: &Upstream, request: &Reque
 }
 
 pub(super) async fn list(session: &Session, upstream: &Upstream, request: &Request) -> Outcome {
-    checked(
-        upstream
-            .ask(Batch::command(["CLIENT", "LIST", "ID", NOBODY]))
-            .await,
-    )?;
+    // Redis checks the filters; without any, its whole list would be a waste.
+    let trial = match request.count() {
+        2 => Batch::command(["CLIENT", "LIST", "ID", NOBODY]),
+        _ => request.into(),
+    };
+    checked(upstream.ask(trial).await)?;
     let mut peers = session.worker.peers.all();
     if request.is(2, "id") && request.count() > 3 {
         let ids: Option<Vec<_>> = (3..request.count()).map(|at| request.integer(at)).collect();
@@ -49,13 +50,13 @@ pub(super) async fn list(session: &Session, upstream: &Upstream, request: &Reque
 }
 
 pub(super) async fn kill(session: &mut Session, upstream: &Upstream, request: &Request) -> Outcome {
-    checked(
-        upstream
-            .ask(Batch::command(["CLIENT", "KILL", "ID", NOBODY]))
-            .await,
-    )?;
-    let mut peers = session.worker.peers.all();
     let by_address = request.count() == 3;
+    // Redis checks the filters. One more, for an address that nobody has, makes them harmless.
+    let filters = request.args_from(2).filter(|_| !by_address);
+    let harmless = request.args_from(0).take(2).chain(filters);
+    let harmless = harmless.chain([&b"ADDR"[..], b"nowhere"]);
+    checked(upstream.ask(Batch::command(harmless)).await)?;
+    let mut peers = session.worker.peers.all();
     if by_address {
         peers.retain(|peer| peer.address.to_string().as_bytes() == request.arg(2));
     } else {
