@@ -66,11 +66,14 @@ pub(in crate::client) async fn confirm(session: &mut Session, upstream: &Upstrea
 /// Returns the reply to MULTI and, if that succeeded, those to `requests`, none of which runs.
 async fn rehearse<'a>(
     upstream: &Upstream,
-    requests: impl Iterator<Item = &'a Request>,
+    requests: impl Iterator<Item = &'a Request> + Clone,
 ) -> (Bytes, Bytes) {
-    let loan = upstream
-        .pool
-        .borrow(&upstream.route.link(Slot::None).address);
+    // Only the node that owns its key objects to a WATCH; another redirects it.
+    let watch = requests
+        .clone()
+        .find(|request| request.is(0, "watch") && request.count() > 1);
+    let slot = watch.map_or(Slot::None, |watch| Slot::of(watch.arg(1)));
+    let loan = upstream.pool.borrow(&upstream.route.link(slot).address);
     loan.pin();
     // By itself: were it refused, the commands behind it would run.
     let opening = loan.call(&Batch::command(["MULTI"])).await;
