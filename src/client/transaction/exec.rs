@@ -122,10 +122,14 @@ async fn run(
         }
     });
     let block = Batch::transaction(frames, "EXEC");
+    // Redis tracks reads on the client's usual link only, and CLIENT CACHING is not sent here.
+    let is_tracked = session.state.watch.is_none()
+        && can_share_link(&plan, &block)
+        && transaction.manner.caching.is_none();
     let mut verdicts: Vec<_> =
         reply::each(send(session, upstream, &plan, slot, &block).await?).collect();
     let result = verdicts.pop().unwrap_or_default();
-    if let Some(tracker) = &upstream.tracker {
+    if let Some(tracker) = upstream.tracker.as_ref().filter(|_| !is_tracked) {
         tracker.invalidate_keys_of(upstream.commands(), &block);
     }
     if result.first() != Some(&b'*') || reply::is_null(&result) {
@@ -197,6 +201,10 @@ async fn prepare(
     Ok(preloaded)
 }
 
+fn can_share_link(plan: &Plan, block: &Batch) -> bool {
+    plan.is_plain && block.bytes.len() <= LARGEST_SHARED_REQUEST
+}
+
 async fn send(
     session: &mut Session,
     upstream: &Upstream,
@@ -223,7 +231,7 @@ async fn send(
         }
         return Ok(replies);
     }
-    if plan.is_plain && block.bytes.len() <= LARGEST_SHARED_REQUEST {
+    if can_share_link(plan, block) {
         return Ok(upstream.pool.call(slot, block).await);
     }
     let send = async |hop: Hop| {
