@@ -43,7 +43,8 @@ impl Command {
         let mut key_specs: Vec<_> = list(specs)
             .filter_map(|spec| KeySpec::parse(&spec, writes))
             .collect();
-        if key_specs.is_empty() {
+        // From 6.2.6, MIGRATE lists the first of the positions that `unlisted` gives in full.
+        if key_specs.is_empty() && name != "migrate" {
             key_specs.extend(KeySpec::legacy(number(3)?, number(4)?, number(5)?, writes));
         }
         key_specs.extend(KeySpec::unlisted(&name, fields.len() > specs, writes));
