@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::keys::{Key, KeySpec};
 use super::roles::{self, Role, ValueUse};
-use crate::resp::{Request, reply};
+use crate::resp::{Request, is_http_word, reply};
 
 /// Longer than any command name, modules' included.
 const LONGEST_NAME: usize = 64;
@@ -111,6 +111,8 @@ impl CommandTable {
             .into_iter()
             .chain(reply::elements(command_reply))
             .filter_map(|entry| Command::parse(&entry, cluster))
+            // Redis 6.2 lists these, and would close a shared link for them.
+            .filter(|command| !is_http_word(command.name.as_bytes()))
             .map(|command| (command.name.as_bytes().into(), command))
             .collect();
         Self { by_name }

@@ -21,9 +21,14 @@ fn is_http(words: &[Vec<u8>]) -> bool {
         [_, target, version] if version.starts_with(b"HTTP/") => {
             target.starts_with(b"/") || target.starts_with(b"http") || target == b"*"
         }
-        [first, ..] => first.eq_ignore_ascii_case(b"POST") || first.eq_ignore_ascii_case(b"Host:"),
+        [first, ..] => is_http_word(first),
         [] => false,
     }
+}
+
+/// Redis hangs up on a command of this name, however it is framed.
+pub fn is_http_word(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b"POST") || name.eq_ignore_ascii_case(b"Host:")
 }
 
 /// A quote may open in the middle of a word, but its closing quote ends the word.

@@ -15,6 +15,7 @@ mod request_scanner;
 mod tests;
 
 pub use encode::Protocol;
+pub use inline::is_http_word;
 pub use reply_scanner::{MalformedReply, ReplyScanner};
 pub use request::{Batch, Request};
 pub use request_scanner::{ProtocolError, RequestScanner};

@@ -29,7 +29,7 @@ use super::session::{Replies, Session};
 use super::transaction;
 use super::upstream::Upstream;
 use crate::command::{Local, Role};
-use crate::resp::{Request, encode, reply};
+use crate::resp::{Request, encode, is_http_word, reply};
 
 pub(super) enum Alone {
     /// Ask Redis whether a new client must log in.
@@ -112,6 +112,10 @@ pub(super) async fn run_now(session: &mut Session, request: &Request) -> Bytes {
 
 async fn run_with(session: &mut Session, upstream: &Upstream, request: &Request) -> Bytes {
     let outcome = match upstream.commands().find(request) {
+        None if is_http_word(request.arg(0)) => {
+            session.closing = true;
+            Ok(Bytes::new())
+        }
         None => Ok(borrowed::isolated(session, upstream, request).await),
         Some(command) => match command.role {
             Role::Broadcast(nodes, merge) => {
