@@ -3,6 +3,7 @@
 pub mod support;
 
 mod access;
+mod compat;
 mod demo;
 mod loading;
 mod mysql;
