@@ -35,6 +35,7 @@ counters! {
     LOADED_KEYS "loaded_keys": "Keys that those queries asked for.",
     FAILED_LOADS "failed_loads": "Loads that ended in DBERR.",
     REFUSED_LOADS "refused_loads": "Loads that ended in DBBUSY.",
+    BREAKER_OPENINGS "breaker_openings": "Times that a circuit breaker opened to spare the database.",
     FILLS "fills": "Rows and null markers stored.",
     CANCELLED_FILLS "cancelled_fills": "Rows not stored because a write overtook their load.",
     FAILED_FILLS "failed_fills": "Rows not stored because Redis gave no lease or refused the fill.",

@@ -35,7 +35,10 @@ fn hits_go_on_while_the_database_is_down_and_misses_are_errors() {
             "MGET product:1 product:2",
             "INCR product:41",
         ] {
-            assert_starts(client.error(command), "DBERR mapping product:<id>");
+            // DBERR at first, and DBBUSY once the circuit breaker is open.
+            let error = client.error(command);
+            assert_starts(&error, "DB");
+            assert!(error.contains(" mapping product:<id>: "), "{error}");
         }
         assert_eq!(client.line("SET product:3 mine"), OK);
     }

@@ -2,10 +2,6 @@ use std::time::Instant;
 
 use super::*;
 
-fn count(outcomes: &[String], start: &str) -> usize {
-    outcomes.iter().filter(|it| it.starts_with(start)).count()
-}
-
 #[test]
 fn a_slow_query_ends_on_the_server_too() {
     let schema = schema(NUMBERS);
@@ -89,31 +85,4 @@ fn only_a_value_that_is_too_large_by_itself_fails() {
     let outcomes = Loading::on(&schema, &config).get_all(&["n:999", "n:1001", "n:1000"]);
     assert_eq!([outcomes[0].len(), outcomes[2].len()], [999, 1000]);
     assert_error(&outcomes[1], "DBERR", "max_value_size");
-}
-
-#[test]
-fn a_locked_table_leaves_connections_for_other_mappings() {
-    let schema = schema(NUMBERS);
-    let digits = mapping("d:<d>", "SELECT MAX(d) FROM digits WHERE d = :d");
-    let limits = "max_connections = 2\ntimeout = '2s'\nqueue_timeout = '1s'\n";
-    let loading = Loading::on(&schema, &format!("{limits}{}{digits}", by_id("MAX(v)")));
-    let mut locker = schema.session().unwrap();
-    locker.run("LOCK TABLES t WRITE").unwrap();
-    let outcomes = loading.get_all(&["n:1", "n:2", "n:3", "d:1", "d:2", "d:3"]);
-    assert_eq!(count(&outcomes[..3], "DB"), 3);
-    assert_eq!(outcomes[3..], ["1", "2", "3"]);
-}
-
-#[test]
-fn background_work_comes_last_and_leaves_connections_free() {
-    let schema = schema(NUMBERS);
-    let limits = "max_connections = 4\nqueue_timeout = '300ms'\ntimeout = '10s'\n";
-    let config = limits.to_owned() + &by_id("MAX(v + SLEEP(0.6))");
-    let loading = Loading::on(&schema, &config);
-    let outcomes = loading.get_all(&["~n:1", "~n:2", "~n:3"]);
-    assert_eq!(outcomes[..2], ["10", "20"]);
-    assert_error(&outcomes[2], "DBBUSY", "queue_timeout");
-    let outcomes = loading.get_all(&["~n:1", "n:2", "n:3"]);
-    assert_error(&outcomes[0], "DBBUSY", "queue_timeout");
-    assert_eq!(outcomes[1..], ["20", "30"]);
 }

@@ -1,12 +1,14 @@
 //! The loader against a real database, without Redis.
 
 mod batching;
+mod breaker;
 mod encoding;
 mod faults;
 mod keys;
 mod limits;
 mod login;
 mod schema_changes;
+mod sharing;
 
 use std::path::Path;
 use std::time::Duration;
@@ -44,6 +46,10 @@ fn by_id(selected: &str) -> String {
 
 fn numbered(ids: std::ops::Range<usize>) -> Vec<String> {
     ids.map(|id| format!("n:{id}")).collect()
+}
+
+fn count(outcomes: &[String], start: &str) -> usize {
+    outcomes.iter().filter(|it| it.starts_with(start)).count()
 }
 
 fn is_mariadb() -> bool {
@@ -103,6 +109,18 @@ impl Loading {
         (outcomes.into_iter())
             .map(|outcome| outcome.unwrap_or_else(|error| error.to_string()))
             .collect()
+    }
+
+    /// Begins to load `keys`, and returns once each is waiting, running or answered.
+    fn start_all(&self, keys: impl IntoIterator<Item = String>) {
+        for key in keys {
+            let loader = self.loader.clone();
+            self.runtime.spawn(async move {
+                let key = loader.resolve(&key.into()).await.unwrap().unwrap();
+                loader.load(key).await
+            });
+        }
+        self.idle(Duration::from_millis(100));
     }
 
     fn get(&self, key: &str) -> String {

@@ -1,50 +1,79 @@
 //! Seeing a batch of loads through, whatever goes wrong.
 
+use std::hash::BuildHasher;
 use std::time::Duration;
 
+use rustc_hash::FxBuildHasher;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::LoadError;
+use super::breaker::Failure;
 use super::connection::Connection;
 use super::dispatch::Dispatcher;
 use super::error::Fault;
 use super::fetch::fetch;
-use super::queue::Load;
+use super::queue::{Load, Turn, Verdict};
 use crate::mapping::{Mapping, Plan, Value};
 
 /// How long a connection that could not be opened stays unused, so that attempts stay few.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Answers each of `loads`, which are of one mapping, or puts it back in the queue.
-pub async fn run(dispatcher: &Dispatcher, connection: &mut Connection, loads: Vec<Load>) {
+pub async fn run(
+    dispatcher: &Dispatcher,
+    connection: &mut Connection,
+    turn: Turn,
+    loads: Vec<Load>,
+) {
     let Some(mapping) = loads.first().map(|load| load.key.mapping.clone()) else {
         return;
     };
     let Some(plan) = mapping.plan() else { return };
-    let (size, started, limit) = (loads.len(), Instant::now(), dispatcher.settings.timeout);
+    let (settings, queue) = (&dispatcher.settings, &dispatcher.queue);
+    let (size, limit) = (loads.len(), settings.timeout);
+    let keys: Vec<_> = (loads.iter().map(|it| FxBuildHasher.hash_one(&it.key.key))).collect();
     let mut batch = Batch {
         dispatcher,
         mapping: &mapping,
         plan: &plan,
-        deadline: started + limit,
+        turn,
+        deadline: turn.started + limit,
         unanswered: loads,
     };
     let outcome = timeout_at(batch.deadline, batch.answer_all(connection)).await;
     let Err(fault) = outcome.unwrap_or(Err(Fault::Timeout(limit))) else {
-        if started.elapsed() < limit / 2 {
+        let took = turn.started.elapsed();
+        if took < limit / 2 {
             batch.resize(|current| current.max(2 * size));
         }
-        return;
+        let verdict = match settings.slow_query.filter(|&slow| took >= slow) {
+            Some(slow) => Verdict::Failed(failure(&Fault::Slow(slow), &keys)),
+            None => Verdict::Answered,
+        };
+        return queue.report(turn, verdict);
     };
-    if fault.is_timeout() && size > 1 {
+    let never_connected = match fault {
+        Fault::Timeout(_) => !connection.is_open(),
+        _ => matches!(fault, Fault::Connect(_)),
+    };
+    if fault.is_timeout() && !never_connected && size > 1 {
         // There is no time left to find a slow key now. Smaller batches will single it out.
         batch.resize(|current| current.min(size / 4));
     }
     if fault.is_connection_limit() {
         // The connections that are open can still serve these.
         dispatcher.log(&mapping, &fault);
-        dispatcher.queue.put_back(batch.unanswered);
+        queue.put_back(batch.unanswered);
     } else {
+        // The breaker hears first, so that a reader's retry finds it open.
+        let verdict = if never_connected {
+            Verdict::Unreachable(failure(&fault, &[]))
+        } else if fault.is_timeout() || fault.is_lost_connection() {
+            Verdict::Failed(failure(&fault, &keys))
+        } else {
+            Verdict::Failed(failure(&fault, &[]))
+        };
+        queue.report(turn, verdict);
         batch.fail(0, &fault);
     }
     match fault {
@@ -54,10 +83,18 @@ pub async fn run(dispatcher: &Dispatcher, connection: &mut Connection, loads: Ve
     }
 }
 
+fn failure(fault: &Fault, suspects: &[u64]) -> Failure {
+    Failure {
+        cause: fault.to_string().into(),
+        suspects: suspects.iter().copied().collect(),
+    }
+}
+
 struct Batch<'b> {
     dispatcher: &'b Dispatcher,
     mapping: &'b Mapping,
     plan: &'b Plan,
+    turn: Turn,
     deadline: Instant,
     unanswered: Vec<Load>,
 }
@@ -95,6 +132,9 @@ impl Batch<'_> {
         loop {
             let was_open = connection.is_open();
             let wire = &mut connection.session().await?.wire;
+            if !was_open {
+                self.dispatcher.queue.report(self.turn, Verdict::Connected);
+            }
             match fetch(wire, self.plan, &self.unanswered[start..], max_size).await {
                 Err(fault) if connection.recover(&fault, was_open) => {}
                 // MySQL's timeout can cut a function short, such as SLEEP, and report no error.

@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::Connection;
 use super::error::{Fault, one_line};
-use super::queue::Queue;
+use super::queue::{Limits, Queue};
 use super::{Settings, batch, lock};
 use crate::mapping::Mapping;
 
@@ -25,7 +24,8 @@ const LOG_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Dispatcher {
     pub settings: Arc<Settings>,
     pub queue: Queue,
-    rate: DefaultDirectRateLimiter,
+    /// The lock serves its waiters in order, so the parts of a split batch overtake nobody.
+    rate: tokio::sync::Mutex<DefaultDirectRateLimiter>,
     /// With the time since when, the most recent last: a quiet proxy then needs just one.
     idle: Mutex<Vec<(Connection, Instant)>>,
     /// When each mapping's faults may next be logged.
@@ -34,17 +34,12 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub fn new(settings: Arc<Settings>, mappings: usize) -> Self {
-        let rate = settings.max_queries_per_second;
-        // A tenth of a second's worth may go at once, so no second holds much more than the rate.
-        let burst = NonZeroU32::new(rate.get() / 10).unwrap_or(NonZeroU32::MIN);
-        let rate = rate.min(const { NonZeroU32::new(1_000_000_000).unwrap() });
+        let limits = Limits::new(&settings, mappings);
+        let [rate, burst] =
+            [limits.rate, limits.burst].map(|it| NonZeroU32::new(it).unwrap_or(NonZeroU32::MIN));
         Self {
-            queue: Queue::new(
-                mappings,
-                settings.max_queued.get() as usize,
-                settings.max_connections.get().into(),
-            ),
-            rate: RateLimiter::direct(Quota::per_second(rate).allow_burst(burst)),
+            queue: Queue::new(mappings, limits),
+            rate: RateLimiter::direct(Quota::per_second(rate).allow_burst(burst)).into(),
             idle: Mutex::default(),
             quiet_until: Mutex::new(vec![Instant::now(); mappings]),
             settings,
@@ -53,9 +48,8 @@ impl Dispatcher {
 
     /// A batch is taken only when it can be sent, so it holds every miss that came meanwhile.
     pub async fn run(self: Arc<Self>) {
-        let connections = Arc::new(Semaphore::new(self.settings.max_connections.get().into()));
         let mut tasks = JoinSet::new();
-        while let Ok(permit) = connections.clone().acquire_owned().await {
+        loop {
             while tasks.try_join_next().is_some() {}
             let waited = timeout(LONGEST_IDLE / 4, self.queue.filled()).await;
             let is_stale = |(_, since): &mut (_, Instant)| since.elapsed() > LONGEST_IDLE;
@@ -66,7 +60,7 @@ impl Dispatcher {
                 continue;
             }
             self.pace().await;
-            let Some((lane, loads)) = self.queue.take() else {
+            let Some((turn, loads)) = self.queue.take() else {
                 continue;
             };
             let this = self.clone();
@@ -74,20 +68,20 @@ impl Dispatcher {
                 let idle = lock(&this.idle).pop();
                 let fresh = || Connection::new(this.settings.clone(), STATEMENTS_KEPT);
                 let mut connection = idle.map_or_else(fresh, |(connection, _)| connection);
-                batch::run(&this, &mut connection, loads).await;
+                batch::run(&this, &mut connection, turn, loads).await;
                 if connection.is_open() {
                     lock(&this.idle).push((connection, Instant::now()));
                 }
-                this.queue.finish(lane);
-                drop(permit);
+                this.queue.finish(turn);
             });
         }
     }
 
     /// Waits until the rate allows one more query.
     pub async fn pace(&self) {
-        while let Err(refusal) = self.rate.check() {
-            sleep(refusal.wait_time_from(self.rate.clock().now())).await;
+        let rate = self.rate.lock().await;
+        while let Err(refusal) = rate.check() {
+            sleep(refusal.wait_time_from(rate.clock().now())).await;
         }
     }
 

@@ -42,6 +42,8 @@ pub enum Fault {
     Query(#[from] sqlx::Error),
     #[error("the database did not answer within {} (mysql.timeout)", humantime::format_duration(*.0))]
     Timeout(Duration),
+    #[error("loads take {} or more (mysql.slow_query)", humantime::format_duration(*.0))]
+    Slow(Duration),
     #[error("the value is larger than {} (mysql.max_value_size)", bytesize::ByteSize(*.0 as u64))]
     TooLarge(usize),
     /// The mapping cannot work with the schema as it is.

@@ -13,7 +13,7 @@ use super::dispatch::Dispatcher;
 use super::error::{Fault, one_line};
 use super::queue::{Load, Outcome, Priority};
 use super::watcher::{Report, Watcher};
-use super::{LoadError, Settings};
+use super::{Health, LoadError, Settings};
 use crate::mapping::{MappedKey, Mapping, Mappings, Resolution};
 use crate::metrics::{FAILED_LOADS, REFUSED_LOADS};
 
@@ -120,6 +120,10 @@ impl Loader {
         outcome
     }
 
+    pub fn health(&self) -> Health {
+        self.0.dispatcher.queue.health()
+    }
+
     /// The longest that [`Self::load`] takes.
     pub fn longest_load(&self) -> Duration {
         self.settings().queue_timeout + self.settings().timeout
@@ -136,12 +140,11 @@ impl Loader {
             expires,
             reply,
         };
-        let lane = queue.lane_of(&load);
         queue.push(load);
         let outcome = match timeout_at(expires, &mut outcome).await {
             Ok(outcome) => Ok(outcome),
             Err(_) => {
-                queue.refuse_expired(lane);
+                queue.refuse_expired(mapping.index(), priority);
                 timeout_at(expires + settings.timeout, outcome).await
             }
         };

@@ -1,10 +1,12 @@
 //! Loading rows from MySQL or MariaDB.
 //!
 //! Misses wait in the [`queue`]. Whenever a connection is free and the rate allows, [`dispatch`]
-//! takes what one mapping has waiting and runs it as a [`batch`]. Beside them, the [`watcher`]
-//! keeps each mapping's plan in step with the schema.
+//! takes what one mapping has waiting and runs it as a [`batch`]. While batches fail, a
+//! [`breaker`] keeps loads out of the queue. Beside them, the [`watcher`] keeps each mapping's plan
+//! in step with the schema.
 
 mod batch;
+mod breaker;
 mod connection;
 mod describe;
 mod dispatch;
@@ -17,8 +19,10 @@ mod settings;
 mod url;
 mod watcher;
 
+pub use breaker::BreakerState;
 pub use error::LoadError;
 pub use loader::Loader;
+pub use queue::Health;
 pub use settings::{Invalidation, Settings};
 pub use url::MysqlUrl;
 

@@ -17,6 +17,9 @@ pub struct Settings {
     /// How long a load may take once it has left the queue, connecting included.
     #[serde(default = "two_seconds", deserialize_with = "units::duration")]
     pub timeout: Duration,
+    /// A load that takes this long counts as a failure for the circuit breaker, though it is served.
+    #[serde(default, deserialize_with = "units::some_duration")]
+    pub slow_query: Option<Duration>,
     /// The most connections that run loads. One more reads the schema.
     #[serde(default = "default_connections")]
     pub max_connections: NonZeroU16,
