@@ -7,6 +7,7 @@ mod compat;
 mod demo;
 mod loading;
 mod mysql;
+mod pressure;
 mod protocol;
 mod sandbox;
 mod topology;

@@ -49,6 +49,10 @@ counters! {
     SWEEPS "sweeps": "Sweeps of a mapping that this proxy finished.",
     COMPARISONS "comparisons": "Comparisons of a mapping with the database that this proxy finished.",
     STREAM_GAPS "stream_gaps": "Times that this proxy missed part of the stream of changes.",
+    REFRESHES "refreshes": "Values reloaded ahead of their expiry or on a schedule.",
+    LOCAL_HITS "local_hits": "Reads answered from the proxy's own memory.",
+    OUTAGE_READS "outage_reads": "Reads sent to the database because Redis was down.",
+    SHED_REQUESTS "shed_requests": "Requests refused with REDISBUSY.",
     REDIRECTS "redirects": "MOVED, ASK and TRYAGAIN replies followed.",
     REDIS_FAULTS "redis_faults": "Connections to Redis that failed or timed out.",
 }

@@ -24,6 +24,8 @@ fn remote_client(backend: &Redis, settings: client::Settings) -> Connection {
             peers: Default::default(),
             backend,
             cache: None,
+            hot_keys: Default::default(),
+            sampler: Default::default(),
         };
         let pretended = "203.0.113.9:4000".parse().unwrap();
         client::serve(

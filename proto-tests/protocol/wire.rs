@@ -1,7 +1,7 @@
 //! Bytes in, bytes out.
 
 use std::io::Write;
-use std::net::{Shutdown, TcpListener};
+use std::net::Shutdown;
 use std::process::{Command, Stdio};
 use std::thread;
 
@@ -22,24 +22,10 @@ fn a_request_may_arrive_byte_by_byte() {
 #[test]
 fn a_reply_may_arrive_byte_by_byte() {
     let redis = redis();
-    let relay = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, target) = (
-        format!("redis://{}", relay.local_addr().unwrap()),
-        redis.address(),
-    );
-    thread::spawn(move || {
-        for near in relay.incoming().flatten() {
-            let Ok(far) = std::net::TcpStream::connect(target) else {
-                return;
-            };
-            near.set_nodelay(true).unwrap();
-            let (mut near_in, mut far_out) = (near.try_clone().unwrap(), far.try_clone().unwrap());
-            thread::spawn(move || std::io::copy(&mut near_in, &mut far_out));
-            let mut bytes = std::io::Read::bytes(std::io::BufReader::new(far));
-            thread::spawn(move || bytes.try_for_each(|byte| (&near).write_all(&[byte?])));
-        }
+    let bytewise = relay(&redis, |bytes, proxy| {
+        bytes.chunks(1).try_for_each(|byte| proxy.write_all(byte))
     });
-    let proxy = proxy_for(&url);
+    let proxy = proxy_for(&bytewise);
     let script = [
         "HELLO 3",
         "HSET h a 1",

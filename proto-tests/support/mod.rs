@@ -1,6 +1,7 @@
 //! The sandbox as tests want it: short, and panicking on any fault. Import it with `support::*`.
 
 mod connection;
+mod relay;
 mod servers;
 mod shop;
 mod stack;
@@ -9,6 +10,7 @@ pub use connection::{Connect, Connection, NIL, OK, array, assert_starts, bulk, i
 pub use levee::sandbox::{
     Cluster, Database, Flavor, Folder, Port, Proxy, Redis, Reply, Schema, Sentinels, Value,
 };
+pub use relay::relay;
 pub use servers::{LEVEE, cluster, database, proxy, proxy_for, redis, schema};
 pub use shop::{GATED_PRODUCTS, Gate, PRODUCTS, SHOP};
 pub use stack::{Backend, Stack};

@@ -4,87 +4,61 @@
 //! predate a write that the reader has already seen acknowledged. So before each step that can
 //! establish an answer, the flight boards those who are waiting. Whoever is left gets another round.
 
-use std::convert::Infallible;
-use std::mem;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use bytes::Bytes;
-use dashmap::{DashMap, Entry};
-use smallvec::{SmallVec, smallvec};
-use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 
-use super::lease::{Claim, Lease, Stored};
+use super::flights::{Readers, answer_all, await_answer};
+use super::lease::{Claim, Lease, Stored, poll_pause};
 use super::{Cache, Loaded};
 use crate::mapping::MappedKey;
 use crate::metrics;
 use crate::resp::{encode, reply};
 
-/// Waiting for another proxy adds an eighth to the wait at most, within these bounds.
-const SHORTEST_POLL: Duration = Duration::from_millis(1);
-const LONGEST_POLL: Duration = Duration::from_millis(20);
-/// Two renewals in a row can be late before the lease lapses.
-const RENEWALS_PER_TERM: u32 = 4;
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Urgency {
+    Reader,
+    /// Unless a reader has joined by the time of the query.
+    Background,
+}
 
-type Readers = SmallVec<[oneshot::Sender<Loaded>; 1]>;
-
-/// For each key with a flight, the readers that have not boarded yet.
-pub(super) type Flights = DashMap<Bytes, Readers>;
-
-pub(super) async fn join(cache: &Rc<Cache>, key: MappedKey) -> Loaded {
-    metrics::MISSES.add(1);
-    let (reader, answer) = oneshot::channel();
-    match cache.shared.flights.entry(key.key.clone()) {
-        Entry::Occupied(mut waiting) => {
-            metrics::COALESCED_READS.add(1);
-            waiting.get_mut().push(reader);
+pub(super) async fn join(cache: &Rc<Cache>, key: MappedKey, urgency: Urgency) -> Loaded {
+    let name = key.key.clone();
+    let start = || {
+        Flight {
+            cache: cache.clone(),
+            key,
+            urgency,
         }
-        Entry::Vacant(none) => {
-            none.insert(smallvec![reader]);
-            // A task of its own, so that it outlives any reader.
-            tokio::task::spawn_local(
-                Flight {
-                    cache: cache.clone(),
-                    key,
-                }
-                .run(),
-            );
-        }
-    }
-    let stopped = |_| Loaded::Failed(encode::error("DBERR Levee is shutting down"));
-    answer.await.unwrap_or_else(stopped)
+        .run()
+    };
+    await_answer(cache.shared.flights.join(name, start)).await
 }
 
 struct Flight {
     cache: Rc<Cache>,
     key: MappedKey,
+    urgency: Urgency,
 }
 
 impl Flight {
-    async fn run(self) {
-        let flights = &self.cache.shared.flights;
+    async fn run(mut self) {
         loop {
             let mut aboard = Readers::new();
             let answer = self.round(&mut aboard).await;
-            let finished = flights.remove_if(&self.key.key, |_, waiting| waiting.is_empty());
-            for reader in aboard {
-                reader.send(answer.clone()).ok();
-            }
-            if finished.is_some() {
+            let landed = self.cache.shared.flights.land(&self.key.key);
+            answer_all(aboard, &answer);
+            if landed {
                 return;
             }
+            self.urgency = Urgency::Reader;
         }
     }
 
-    fn with_waiting<T>(&self, action: impl FnOnce(&mut Readers) -> T) -> T {
-        let waiting = self.cache.shared.flights.get_mut(&self.key.key);
-        action(&mut waiting.expect("only the flight removes its entry"))
-    }
-
     fn board(&self, aboard: &mut Readers) {
-        aboard.extend(self.with_waiting(mem::take));
+        aboard.extend(self.cache.shared.flights.take(&self.key.key));
     }
 
     async fn round(&self, aboard: &mut Readers) -> Loaded {
@@ -94,7 +68,7 @@ impl Flight {
         let shared = &self.cache.shared;
         let lease = Lease::new(&self.cache.redis, &self.key.key, shared.settings.lease);
         // Enough for a holder to die at the last moment and another to load again.
-        let longest_wait = 2 * shared.loader.longest_load() + shared.settings.lease;
+        let longest_wait = 2 * shared.loader().longest_load() + shared.settings.lease;
         let start = Instant::now();
         let mut awaited = Bytes::new();
         loop {
@@ -121,24 +95,35 @@ impl Flight {
                 }
                 Claim::HeldBy(holder) => holder,
             };
-            sleep((start.elapsed() / 8).clamp(SHORTEST_POLL, LONGEST_POLL)).await;
+            sleep(poll_pause(start.elapsed())).await;
         }
     }
 
     async fn load(&self, lease: Option<&Lease<'_>>, aboard: &mut Readers) -> Loaded {
         self.board(aboard);
-        let result = tokio::select! {
-            biased;
-            result = self.cache.shared.loader.load(self.key.clone()) => result,
-            never = self.keep_renewing(lease) => match never {},
+        let (shared, is_background) = (
+            &self.cache.shared,
+            self.urgency == Urgency::Background && aboard.len() == 1,
+        );
+        let query = async {
+            match is_background {
+                true => Box::pin(shared.loader().load_in_background(self.key.clone())).await,
+                false => shared.loader().load(self.key.clone()).await,
+            }
         };
+        let result = Lease::hold_during(lease, query).await;
         let answer = Loaded::new(&self.key, &result);
         let mapping = &self.key.mapping;
         if let (Ok(None), Some(freshness)) = (&result, self.cache.freshness()) {
             freshness.note_absent_row(mapping);
         }
-        let late = self.with_waiting(mem::take);
+        let late = shared.flights.take(&self.key.key);
         let serves_late_readers = match (lease, result, &answer) {
+            // Readers are not refused for what only background work was.
+            (Some(lease), _, Loaded::Failed(_)) if is_background => {
+                lease.release().await;
+                false
+            }
             // An error is never stale, and sharing it spares the database a wave of retries.
             (_, _, Loaded::Failed(error)) => {
                 if let Some(lease) = lease {
@@ -147,7 +132,11 @@ impl Flight {
                 true
             }
             (Some(lease), Ok(Some(row)), _) => {
-                self.count(&lease.fill(&row, mapping.keeping().value_ttl()).await)
+                let stored = lease.fill(&row, mapping.keeping().value_ttl()).await;
+                if mapping.keeping().max_keys.is_some() {
+                    shared.recently_filled.add(&self.key.key);
+                }
+                self.count(&stored)
             }
             (Some(lease), ..) => self.count(&lease.mark_absent(mapping.null_ttl()).await),
             (None, ..) => false,
@@ -155,21 +144,9 @@ impl Flight {
         if serves_late_readers {
             aboard.extend(late);
         } else {
-            self.with_waiting(|waiting| waiting.extend(late));
+            shared.flights.put_back(&self.key.key, late);
         }
         answer
-    }
-
-    async fn keep_renewing(&self, lease: Option<&Lease<'_>>) -> Infallible {
-        if let Some(lease) = lease {
-            loop {
-                sleep(self.cache.shared.settings.lease / RENEWALS_PER_TERM).await;
-                if matches!(Box::pin(lease.renew()).await, Stored::Overtaken) {
-                    break;
-                }
-            }
-        }
-        std::future::pending().await
     }
 
     /// Returns whether Redis accepted the fill.

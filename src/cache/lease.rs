@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::time::sleep;
 
 use super::side_key;
 use crate::command::Slot;
@@ -19,6 +20,13 @@ use crate::resp::{encode, reply};
 const NULL_MARKER: &[u8] = b"N";
 /// `L` and 32 hex digits.
 const LEASE_LENGTH: usize = 33;
+/// Two renewals in a row can be late before the lease lapses.
+const RENEWALS_PER_TERM: u32 = 4;
+
+/// The pause before asking again about another's lease. It adds an eighth to the wait at most.
+pub(super) fn poll_pause(waited: Duration) -> Duration {
+    (waited / 8).clamp(Duration::from_millis(1), Duration::from_millis(20))
+}
 
 /// KEYS: the key, its side key. ARGV: our lease, its milliseconds, the lease that we waited for.
 static ACQUIRE: LazyLock<Script> = LazyLock::new(|| {
@@ -86,10 +94,10 @@ pub(super) enum Stored {
 pub(super) struct Lease<'a> {
     redis: &'a Pool,
     key: &'a [u8],
-    slot: u16,
-    side_key: Vec<u8>,
-    value: String,
-    term: Duration,
+    pub slot: u16,
+    pub side_key: Vec<u8>,
+    pub value: String,
+    pub term: Duration,
 }
 
 impl<'a> Lease<'a> {
@@ -139,8 +147,27 @@ impl<'a> Lease<'a> {
         }
     }
 
-    pub async fn renew(&self) -> Stored {
-        self.replace(self.value.as_bytes(), self.term).await
+    /// Keeps renewing `lease`, if there is one, until `work` ends.
+    pub async fn hold_during<T>(lease: Option<&Self>, work: impl Future<Output = T>) -> T {
+        let renewals = async {
+            while let Some(lease) = lease {
+                sleep(lease.term / RENEWALS_PER_TERM).await;
+                let renewal = Box::pin(lease.replace(lease.value.as_bytes(), lease.term));
+                if matches!(renewal.await, Stored::Overtaken) {
+                    break;
+                }
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            result = work => result,
+            never = renewals => never,
+        }
+    }
+
+    pub async fn release(&self) {
+        self.replace(b"", Duration::ZERO).await;
     }
 
     pub async fn fill(&self, row: &[u8], ttl: Option<Duration>) -> Stored {

@@ -4,10 +4,19 @@
 //! through the [`lease`] in the key's [`side_key`].
 
 mod flight;
+mod flights;
 pub mod freshness;
+mod guarded;
+pub mod hot;
+mod key_queue;
 mod lease;
+mod local;
+mod refresh;
 mod settings;
+mod shared;
 pub mod side_key;
+mod traffic;
+pub mod upkeep;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,42 +24,19 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub use freshness::{Clearance, Freshness, Notice};
+pub use guarded::Grants;
+pub use local::LocalCache;
 pub use settings::Settings;
+pub use shared::Shared;
 
-use self::flight::Flights;
+use self::flight::Urgency;
 use self::freshness::Need;
+use self::settings::Outage;
 use crate::command::Slot;
 use crate::mapping::{MappedKey, Mapping, Mappings};
-use crate::mysql::{LoadError, Loader};
-use crate::redis::Pool;
+use crate::mysql::LoadError;
+use crate::redis::{Logins, Pool};
 use crate::resp::{Batch, encode, reply};
-
-/// What all workers share.
-pub struct Shared {
-    settings: Settings,
-    mappings: Arc<Mappings>,
-    loader: Loader,
-    flights: Flights,
-    /// `None` unless the binlog is followed.
-    freshness: Option<Arc<Freshness>>,
-}
-
-impl Shared {
-    pub fn new(
-        settings: Settings,
-        mappings: Arc<Mappings>,
-        loader: Loader,
-        freshness: Option<Arc<Freshness>>,
-    ) -> Self {
-        Self {
-            settings,
-            mappings,
-            loader,
-            flights: Flights::default(),
-            freshness,
-        }
-    }
-}
 
 /// The answer to a miss. Each payload is a finished reply.
 #[derive(Clone, Debug)]
@@ -123,21 +109,49 @@ impl Cache {
     /// Answers a miss and fills Redis. A key outside every mapping is simply absent.
     pub async fn read(self: &Rc<Self>, key: &Bytes) -> Loaded {
         match self.screen(key).await {
-            Ok(key) => flight::join(self, key).await,
+            Ok(key) => flight::join(self, key, Urgency::Reader).await,
             Err(answer) => answer,
         }
+    }
+
+    /// Like [`Self::read`], and a guarded key's miss is dealt with too.
+    pub async fn read_or_guard(self: &Rc<Self>, key: &Bytes, grants: &Grants) -> Loaded {
+        match self.mappings().guard(key) {
+            Some(guard) => Box::pin(self.read_guarded(key, guard, grants)).await,
+            None => self.read(key).await,
+        }
+    }
+
+    /// Like [`Self::read`], but behind every reader's load.
+    pub async fn warm(self: &Rc<Self>, key: &Bytes) -> Loaded {
+        match self.resolve(key).await {
+            Ok(key) => flight::join(self, key, Urgency::Background).await,
+            Err(answer) => answer,
+        }
+    }
+
+    pub fn logins(&self) -> &Logins {
+        &self.shared.logins
+    }
+
+    /// Whether mapped reads go to the database while Redis is down.
+    pub fn reads_through_outages(&self) -> bool {
+        self.shared.settings.when_redis_is_down == Outage::Database
     }
 
     /// Answers a miss from the database alone, and stores nothing.
     pub async fn read_past_redis(&self, key: &Bytes) -> Loaded {
         match self.resolve(key).await {
-            Ok(key) => Loaded::new(&key, &self.shared.loader.load(key.clone()).await),
+            Ok(key) => Loaded::new(&key, &self.shared.loader().load(key.clone()).await),
             Err(answer) => answer,
         }
     }
 
     async fn resolve(&self, key: &Bytes) -> Result<MappedKey, Loaded> {
-        match self.shared.loader.resolve(key).await {
+        if self.mappings().is_empty() {
+            return Err(Loaded::Absent(None));
+        }
+        match self.shared.loader().resolve(key).await {
             Ok(mapped) => mapped.ok_or(Loaded::Absent(None)),
             Err(error) => Err(Loaded::Failed(encode::error(error))),
         }

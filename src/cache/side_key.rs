@@ -28,9 +28,27 @@ static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
 
 /// A key of Levee's own in `slot`. With a mapped key and its slot, that key's side key.
 pub fn of(key: &[u8], slot: u16) -> Vec<u8> {
+    named(slot, b":", key)
+}
+
+/// Marks a mapped key whose expiry has been put off under `stale_if_error`.
+pub(super) fn reprieve(key: &[u8], slot: u16) -> Vec<u8> {
+    named(slot, b"reprieve:", key)
+}
+
+/// A key that serves a whole mapping, and its slot.
+pub(super) fn of_mapping(purpose: &str, pattern: &str) -> (Vec<u8>, u16) {
+    let slot = Slot::number(pattern.as_bytes());
+    (
+        named(slot, format!("{purpose}:").as_bytes(), pattern.as_bytes()),
+        slot,
+    )
+}
+
+fn named(slot: u16, kind: &[u8], name: &[u8]) -> Vec<u8> {
     let mut digits = itoa::Buffer::new();
     let tag = digits.format(TAGS[usize::from(slot)]);
-    [PREFIX, b"1:{", tag.as_bytes(), b"}:", key].concat()
+    [PREFIX, b"1:{", tag.as_bytes(), b"}", kind, name].concat()
 }
 
 /// Whether `key` is Levee's own, and so hidden from clients.

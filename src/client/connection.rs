@@ -24,6 +24,8 @@ use crate::net::Stream;
 use crate::resp::{ProtocolError, RequestScanner, encode};
 
 const TLS_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// A client counts toward the total in steps of this, so that ordinary traffic never touches it.
+const ACCOUNTING_STEP: usize = 64 << 10;
 
 pub async fn serve(worker: Rc<Worker>, socket: TcpStream, address: SocketAddr) {
     let Ok(local_address) = socket.local_addr() else {
@@ -36,6 +38,7 @@ pub async fn serve(worker: Rc<Worker>, socket: TcpStream, address: SocketAddr) {
         Err(_) => return tracing::debug!(%address, "TLS handshake timed out"),
     };
     let peer = worker.peers.add(address, local_address);
+    let is_one_too_many = worker.peers.count() > worker.settings.max_clients.get() as usize;
     let mut wire = Wire {
         socket: Socket::new(stream, worker.settings.max_unread),
         scanner: RequestScanner::default(),
@@ -43,8 +46,15 @@ pub async fn serve(worker: Rc<Worker>, socket: TcpStream, address: SocketAddr) {
         peer: peer.clone(),
         next_alone: None,
         starved: true,
+        worker: worker.clone(),
+        accounted: 0,
     };
     let mut session = Session::new(worker, peer);
+    if is_one_too_many {
+        let refusal = encode::error("ERR max number of clients reached");
+        wire.pipeline.answer(refusal, Manner::default());
+        session.closing = true;
+    }
 
     while let Ok((alone, manner)) = poll_fn(|cx| wire.poll_pipelined(&mut session, cx)).await {
         let (may_block, upstream) = (alone.may_block(), wire.pipeline.upstream().cloned());
@@ -67,6 +77,9 @@ struct Wire {
     next_alone: Option<(Alone, Manner)>,
     /// The input holds no whole command.
     starved: bool,
+    worker: Rc<Worker>,
+    /// The bytes that it holds, as last reported.
+    accounted: usize,
 }
 
 impl Wire {
@@ -77,12 +90,21 @@ impl Wire {
         cx: &mut Context<'_>,
     ) -> Poll<Result<(Alone, Manner), Closed>> {
         loop {
+            self.account(
+                session
+                    .state
+                    .transaction
+                    .as_ref()
+                    .map_or(0, |open| open.bytes()),
+            );
             self.take_notices(cx)?;
             self.pipeline.collect(cx);
             self.pipeline.emit(&mut self.socket.output);
             if !self.starved && !session.closing {
                 self.dispatch_input(session)?;
             }
+            self.pipeline.may_read_locally =
+                session.state.watch.is_none() && session.state.tracker.is_none();
             self.pipeline.release();
             let due = self.pipeline.emit(&mut self.socket.output);
             if self.pipeline.is_empty()
@@ -111,6 +133,7 @@ impl Wire {
                 continue;
             }
             let finished = session.closing || (self.socket.at_end && self.starved);
+            self.account(transaction.map_or(0, |open| open.bytes()));
             if finished && flushed && self.pipeline.is_empty() {
                 return Poll::Ready(Err(Closed));
             }
@@ -141,6 +164,18 @@ impl Wire {
             return Poll::Ready(Err(Closed));
         }
         Poll::Pending
+    }
+
+    #[inline]
+    fn account(&mut self, queued_bytes: usize) {
+        let socket = &self.socket;
+        let held = socket.input.len() + socket.output.len() + self.pipeline.bytes() + queued_bytes;
+        let held = held - held % ACCOUNTING_STEP;
+        if held != std::mem::replace(&mut self.accounted, held) {
+            self.worker
+                .peers
+                .account(&self.peer, held, self.worker.settings.max_buffered);
+        }
     }
 
     fn write(&mut self, cx: &mut Context<'_>) -> Result<bool, Closed> {

@@ -25,6 +25,10 @@ pub(super) fn dispatch(
     request: Request,
     manner: Manner,
 ) -> Option<Alone> {
+    let request = match command {
+        Some(command) => read_through::spread_expiry(upstream.cache.as_deref(), command, request),
+        None => request,
+    };
     if session.state.transaction.is_some() {
         return transaction::enqueue(session, pipeline, upstream, command, request, manner);
     }

@@ -25,6 +25,7 @@ pub use settings::Settings;
 use tokio_rustls::TlsAcceptor;
 
 use crate::cache::Cache;
+use crate::cache::hot::{HotKeys, Sampler};
 use crate::redis::Backend;
 
 /// What the clients of one worker share.
@@ -35,4 +36,6 @@ pub struct Worker {
     pub backend: Rc<Backend>,
     /// `None` when there are no mappings.
     pub cache: Option<Rc<Cache>>,
+    pub hot_keys: Arc<HotKeys>,
+    pub sampler: Sampler,
 }

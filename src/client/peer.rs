@@ -2,7 +2,7 @@
 
 use std::mem;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Context;
 use std::time::Instant;
@@ -14,11 +14,16 @@ use futures_util::task::AtomicWaker;
 use crate::redis::Address;
 use crate::resp::Protocol;
 
+/// In place of the bytes of a client that is on its way out.
+const EVICTED: usize = usize::MAX;
+
 /// Every client of this process.
 #[derive(Default)]
 pub struct Peers {
     by_id: DashMap<u64, Arc<Peer>>,
     last_id: AtomicU64,
+    /// The sum of the clients' `buffered`.
+    buffered: AtomicUsize,
 }
 
 impl Peers {
@@ -32,6 +37,7 @@ impl Peers {
             notices: Mutex::default(),
             has_notices: AtomicBool::new(false),
             waker: AtomicWaker::new(),
+            buffered: AtomicUsize::new(0),
         });
         self.by_id.insert(peer.id, peer.clone());
         peer
@@ -39,6 +45,44 @@ impl Peers {
 
     pub(super) fn remove(&self, peer: &Peer) {
         self.by_id.remove(&peer.id);
+        self.write_off(peer);
+    }
+
+    /// Records what `peer` holds now, and closes the largest holders while all hold over `limit`.
+    pub(super) fn account(&self, peer: &Peer, bytes: usize, limit: usize) {
+        let update = |old| (old != EVICTED).then_some(bytes);
+        let Ok(old) = peer
+            .buffered
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, update)
+        else {
+            return;
+        };
+        self.buffered
+            .fetch_add(bytes.wrapping_sub(old), Ordering::Relaxed);
+        while bytes > old
+            && self.buffered.load(Ordering::Relaxed).cast_signed() > limit.cast_signed()
+        {
+            let held = |peer: &Peer| {
+                Some(peer.buffered.load(Ordering::Relaxed)).filter(|&held| held != EVICTED)
+            };
+            let holders = self
+                .by_id
+                .iter()
+                .filter_map(|peer| Some((held(&peer)?, peer.clone())));
+            let Some((held @ 1.., largest)) = holders.max_by_key(|(held, _)| *held) else {
+                return;
+            };
+            tracing::warn!(client = %largest.address, held, "closed the client that held the most of clients.max_buffered");
+            self.write_off(&largest);
+            largest.kill();
+        }
+    }
+
+    fn write_off(&self, peer: &Peer) {
+        let held = peer.buffered.swap(EVICTED, Ordering::Relaxed);
+        if held != EVICTED {
+            self.buffered.fetch_sub(held, Ordering::Relaxed);
+        }
     }
 
     pub(super) fn get(&self, id: i64) -> Option<Arc<Peer>> {
@@ -66,6 +110,8 @@ pub(super) struct Peer {
     notices: Mutex<Notices>,
     has_notices: AtomicBool,
     waker: AtomicWaker,
+    /// Its requests' and replies' bytes, or [`EVICTED`].
+    buffered: AtomicUsize,
 }
 
 #[derive(Clone, Default)]

@@ -1,5 +1,6 @@
 //! The `[clients]` section.
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, de::Error};
@@ -13,6 +14,10 @@ pub struct Settings {
     /// Replies that a client may leave unread before Levee stops running its commands.
     #[serde(deserialize_with = "units::size")]
     pub max_unread: usize,
+    /// Requests and replies that all clients together may hold. Past it, the largest holder is closed.
+    #[serde(deserialize_with = "units::size")]
+    pub max_buffered: usize,
+    pub max_clients: NonZeroU32,
     /// Whether clients off loopback are refused while Redis needs no password.
     pub protected_mode: bool,
     /// The address given to Cluster clients; by default, the one that each of them connected to.
@@ -29,6 +34,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             max_unread: 256 << 20,
+            max_buffered: 4 << 30,
+            max_clients: const { NonZeroU32::new(50_000).unwrap() },
             protected_mode: true,
             announce: None,
             tls_cert: None,

@@ -8,7 +8,13 @@ use super::env::expand;
 use super::error::{Problem, reword};
 
 /// Settings that hold one of a few words, whatever its letter case.
-const WORDS: [&str; 4] = ["consistency", "invalidation", "rows", "type"];
+const WORDS: [&str; 5] = [
+    "when_redis_is_down",
+    "consistency",
+    "invalidation",
+    "rows",
+    "type",
+];
 /// Settings whose spaces are data.
 const EXACT: [&str; 2] = ["null_value", "pattern"];
 

@@ -42,7 +42,7 @@ fn the_minimal_example_gets_the_defaults() {
 
 #[test]
 fn the_annotated_example_shows_the_real_defaults() {
-    let examples = ["workers", "tls_", "announce", "slow_query"];
+    let examples = ["max_requests", "workers", "tls_", "announce", "slow_query"];
     let defaults = uncommented(|line| !examples.iter().any(|it| line.starts_with(it)));
     let settings = |text| {
         let config = parse(text).unwrap();

@@ -119,6 +119,12 @@ impl Mapping {
         self.rows
     }
 
+    /// False only for keys outside this mapping.
+    #[inline]
+    pub fn may_match(&self, key: &[u8]) -> bool {
+        key.starts_with(self.pattern.prefix())
+    }
+
     pub fn keeping(&self) -> &Keeping {
         &self.keeping
     }

@@ -1,6 +1,6 @@
 //! One worker's side of Redis.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 use std::time::Duration;
@@ -27,7 +27,6 @@ pub struct Backend {
     pub own: Rc<Pool>,
     /// For asking whether Redis wants a login.
     doorbell: Pool,
-    needs_login: Cell<Option<bool>>,
     /// With the time when each was last seen in use.
     pools: RefCell<HashMap<Identity, (Rc<Pool>, Instant)>>,
     moving_slots: RefCell<FxHashMap<u16, Instant>>,
@@ -39,7 +38,6 @@ impl Backend {
         let backend = Rc::new(Self {
             own: Pool::new(&redis, redis.identity.clone()).into(),
             doorbell: Pool::new(&redis, Identity::default()),
-            needs_login: Cell::default(),
             pools: RefCell::default(),
             moving_slots: RefCell::default(),
             redis,
@@ -75,7 +73,7 @@ impl Backend {
             Batch::command(["HELLO"]).bytes,
         ]);
         let answer = self.doorbell.call(Slot::None, &knock);
-        let answer = match self.needs_login.get() {
+        let answer = match self.last_login_rule() {
             None => answer.await,
             Some(known) => match timeout(VERDICT_WAIT, answer).await {
                 Ok(answer) => answer,
@@ -85,11 +83,15 @@ impl Backend {
         let answer = reply::last(answer);
         let refused = reply::has_code(&answer, "NOAUTH");
         if refused || !reply::is_error(&answer) {
-            self.needs_login.set(Some(refused));
+            self.redis.needs_login.send_replace(Some(refused));
         } else if !reply::has_code(&answer, FAULT_CODE) {
             return Err(answer);
         }
-        self.needs_login.get().ok_or(answer)
+        self.last_login_rule().ok_or(answer)
+    }
+
+    pub(super) fn last_login_rule(&self) -> Option<bool> {
+        *self.redis.needs_login.borrow()
     }
 
     pub fn note_redirect(&self, slot: Slot) {

@@ -45,6 +45,11 @@ impl Asker {
             may_fail_first: false,
         }
     }
+
+    pub fn fail(self, error: &Bytes) {
+        let replies = error.repeat(self.replies as usize);
+        self.mailbox.deliver(self.ticket, replies.into());
+    }
 }
 
 impl Requests {
@@ -54,14 +59,18 @@ impl Requests {
         self.askers.push_back(asker);
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.askers.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.askers.is_empty()
     }
 
     pub fn fail(&mut self, error: &Bytes) {
         for asker in std::mem::take(self).askers {
-            let replies = error.repeat(asker.replies as usize);
-            asker.mailbox.deliver(asker.ticket, replies.into());
+            asker.fail(error);
         }
     }
 }

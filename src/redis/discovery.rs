@@ -10,6 +10,7 @@ use tokio::time::{sleep, timeout};
 
 use super::link::Transport;
 use super::scripts::ScriptBodies;
+use super::shedding::Limits;
 use super::survey::{Finding, Surveyor, checked};
 use super::{Identity, RedisUrl, Settings, Topology};
 use crate::command::CommandTable;
@@ -35,6 +36,9 @@ pub struct Redis {
     /// Who Levee is when it does its own work.
     pub(super) identity: Identity,
     pub(super) scripts: Arc<ScriptBodies>,
+    pub(super) limits: Arc<Limits>,
+    /// The last answer to whether a new connection must log in.
+    pub(super) needs_login: watch::Sender<Option<bool>>,
 }
 
 impl RedisUrl {
@@ -78,6 +82,8 @@ impl Redis {
             transport,
             identity: url.identity(),
             scripts: Arc::default(),
+            limits: Limits::new(settings).into(),
+            needs_login: watch::Sender::default(),
         };
         let mut discovery = Discovery {
             surveyor: Surveyor::new(url, &redis.transport),
@@ -161,6 +167,7 @@ impl Discovery {
             layout,
             link,
             edition,
+            hello,
         }: Finding,
     ) -> Result<(), Bytes> {
         let old = self.publisher.borrow().clone().ok();
@@ -195,8 +202,13 @@ impl Discovery {
             timeout(SCRIPT_HEAD_START, join_all(loads)).await.ok();
         }
         self.edition = edition;
-        self.publisher
-            .send_modify(|view| *view = Ok(Arc::new(Topology { layout, commands })));
+        self.publisher.send_modify(|view| {
+            *view = Ok(Arc::new(Topology {
+                layout,
+                commands,
+                hello,
+            }))
+        });
         Ok(())
     }
 }

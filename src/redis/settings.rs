@@ -1,6 +1,7 @@
 //! The `[redis]` section and its URL.
 
 use std::fmt;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -23,6 +24,10 @@ pub struct Settings {
     /// How long a node may stay silent while it owes a reply.
     #[serde(default = "default_timeout", deserialize_with = "units::duration")]
     pub timeout: Duration,
+    /// Requests that may await their replies on one connection. More are refused.
+    #[serde(default = "default_max_in_flight")]
+    pub max_in_flight: NonZeroU32,
+    pub max_requests_per_second: Option<NonZeroU32>,
     /// PEM certificates to trust in place of the system's.
     pub tls_ca: Option<PathBuf>,
     /// A PEM certificate chain and key, for a Redis that asks its clients for one.
@@ -34,11 +39,18 @@ fn default_timeout() -> Duration {
     Duration::from_secs(3)
 }
 
+/// A fraction of a second's work for one node.
+fn default_max_in_flight() -> NonZeroU32 {
+    const { NonZeroU32::new(200_000).unwrap() }
+}
+
 impl From<RedisUrl> for Settings {
     fn from(url: RedisUrl) -> Self {
         Self {
             url,
             timeout: default_timeout(),
+            max_in_flight: default_max_in_flight(),
+            max_requests_per_second: None,
             tls_ca: None,
             tls_cert: None,
             tls_key: None,

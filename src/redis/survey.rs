@@ -24,6 +24,7 @@ pub(super) struct Finding {
     pub link: Rc<Link>,
     /// Its version and modules: when they change, so may its commands.
     pub edition: Vec<u8>,
+    pub hello: Bytes,
 }
 
 pub(super) struct Surveyor {
@@ -200,6 +201,7 @@ impl Finding {
             layout,
             link,
             edition: parts.concat(),
+            hello: Bytes::copy_from_slice(hello),
         }
     }
 }

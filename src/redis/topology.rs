@@ -11,6 +11,8 @@ use crate::resp::reply;
 pub struct Topology {
     pub layout: Layout,
     pub commands: Arc<CommandTable>,
+    /// One node's reply to HELLO, in RESP2.
+    pub hello: Bytes,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]

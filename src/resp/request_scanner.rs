@@ -10,6 +10,8 @@ use super::request::{Request, Span, Spans};
 const MAX_ARGUMENT: i64 = 512 << 20;
 const MAX_REQUEST: usize = 1 << 30;
 const MAX_INLINE: usize = 64 << 10;
+/// Far above any real command. Each costs eight bytes besides its own.
+const MAX_ARGUMENTS: i64 = 1 << 24;
 /// What Redis allows before AUTH, so that a stranger can't make it buffer much.
 const MAX_ARGUMENTS_BEFORE_LOGIN: i64 = 10;
 const MAX_ARGUMENT_BEFORE_LOGIN: i64 = 16 << 10;
@@ -95,7 +97,7 @@ impl RequestScanner {
         if self.scanned == 0 {
             (self.missing_args, self.scanned) = match length::read(input, 1) {
                 Length::Incomplete => return Ok(None),
-                Length::Found(count, next) if count <= i64::from(i32::MAX) => {
+                Length::Found(count, next) if count <= MAX_ARGUMENTS => {
                     if self.before_login && count > MAX_ARGUMENTS_BEFORE_LOGIN {
                         return Err(ProtocolError::ArrayLengthBeforeLogin);
                     }

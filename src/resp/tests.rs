@@ -179,7 +179,7 @@ fn bad_requests_are_named() {
     for (input, expected) in [
         ("*x\r\n", ArrayLength),
         ("*01\r\n", ArrayLength),
-        ("*2147483648\r\n", ArrayLength),
+        ("*16777217\r\n", ArrayLength),
         ("*11111111111111111111111111", ArrayLength),
         ("*1\r\n$+1\r\n", BulkLength),
         ("*1\r\n$-1\r\n", BulkLength),

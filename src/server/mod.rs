@@ -45,7 +45,14 @@ pub async fn run(config: Config, listener: TcpListener) -> Result<()> {
     let cert_and_key = clients.tls_cert.as_deref().zip(clients.tls_key.as_deref());
     let tls = cert_and_key.map(|(cert, key)| tls::acceptor(cert, key, clients.tls_ca.as_deref()));
     let (redis, cache) = tokio::try_join!(Redis::start(&config.redis), start_cache(&config))?;
+    if let Some(shared) = &cache {
+        tokio::task::spawn_local(cache::upkeep::run(shared.clone(), redis.clone()));
+    }
     let parts = Parts {
+        hot_keys: cache
+            .as_ref()
+            .map(|shared| shared.hot_keys().clone())
+            .unwrap_or_default(),
         settings: clients.clone(),
         tls: tls.transpose()?,
         peers: Arc::default(),
@@ -88,12 +95,20 @@ async fn start_cache(config: &Config) -> Result<Option<Arc<cache::Shared>>> {
         .as_ref()
         .filter(|_| !config.mappings.is_empty())
     else {
-        return Ok(None);
+        let guards_only =
+            || cache::Shared::new(config.cache.clone(), config.mappings.clone(), None, None).into();
+        return Ok((!config.mappings.guards().is_empty()).then(guards_only));
     };
     let loader = Loader::start(mysql, config.mappings.clone())?;
     loader.ready().await?;
     Ok(Some(
-        cache::Shared::new(config.cache.clone(), config.mappings.clone(), loader, None).into(),
+        cache::Shared::new(
+            config.cache.clone(),
+            config.mappings.clone(),
+            Some(loader),
+            None,
+        )
+        .into(),
     ))
 }
 

@@ -13,13 +13,14 @@ use tokio::task::LocalSet;
 use tokio::time::sleep;
 use tokio_rustls::TlsAcceptor;
 
+use crate::cache::hot::{HotKeys, Sampler};
 use crate::cache::{self, Cache};
 use crate::client::{self, Peers, Worker};
 use crate::redis::{Backend, Redis};
 
 /// Accepted clients that a busy worker has yet to pick up. The listener's backlog holds the rest.
 const HANDOVER_QUEUE: usize = 1024;
-const COLLECT_EVERY: Duration = Duration::from_secs(1);
+const TIDY_EVERY: Duration = Duration::from_secs(1);
 
 /// What every worker is made from.
 #[derive(Clone)]
@@ -29,6 +30,7 @@ pub(super) struct Parts {
     pub peers: Arc<Peers>,
     pub redis: Redis,
     pub cache: Option<Arc<cache::Shared>>,
+    pub hot_keys: Arc<HotKeys>,
 }
 
 /// Each client holds a clone, so the count of references is the count of clients.
@@ -72,8 +74,8 @@ async fn serve(parts: Parts, mut arrivals: mpsc::Receiver<(net::TcpStream, Headc
         peers,
         redis,
         cache,
+        hot_keys,
     } = parts;
-    tokio::task::spawn_local(return_free_memory());
     let backend = Backend::new(redis);
     let cache = cache.map(|shared| Cache::new(shared, backend.own.clone()).into());
     let worker = Rc::new(Worker {
@@ -82,7 +84,10 @@ async fn serve(parts: Parts, mut arrivals: mpsc::Receiver<(net::TcpStream, Headc
         peers,
         backend,
         cache,
+        hot_keys,
+        sampler: Sampler::default(),
     });
+    tokio::task::spawn_local(tidy(worker.clone()));
     while let Some((socket, counted)) = arrivals.recv().await {
         let worker = worker.clone();
         tokio::task::spawn_local(async move {
@@ -94,10 +99,11 @@ async fn serve(parts: Parts, mut arrivals: mpsc::Receiver<(net::TcpStream, Headc
     }
 }
 
-/// The allocator returns freed memory only in the course of further work, which may never come.
-async fn return_free_memory() {
+async fn tidy(worker: Rc<Worker>) {
     loop {
-        sleep(COLLECT_EVERY).await;
+        sleep(TIDY_EVERY).await;
+        worker.sampler.sample_soon();
+        // The allocator returns freed memory only in the course of further work, which may never come.
         mimalloc::collect(false);
     }
 }

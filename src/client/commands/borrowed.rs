@@ -52,6 +52,10 @@ pub(super) async fn run(
     {
         read_through::ensure_stored(&upstream.pool, cache, &request.shared_arg(1)).await?;
     }
+    upstream
+        .backend
+        .redis
+        .admit(upstream.route.link(footprint.slot))?;
     footprint.fence(upstream.cache.as_deref()).await?;
     if command.writes {
         session.state.written.note(footprint.slot);
@@ -72,7 +76,9 @@ pub(super) async fn run(
         }
         reply
     };
-    Ok(upstream.pool.call_through(footprint.slot, send).await)
+    let reply = upstream.pool.call_through(footprint.slot, send).await;
+    footprint.note_written(upstream.cache.as_ref());
+    Ok(reply)
 }
 
 /// Waits for the reply to the command that `send` puts on `link`, for as long as the node lives.

@@ -1,12 +1,16 @@
 //! `LEVEE <subcommand>`: the proxy's own commands.
 
-use super::Outcome;
+use super::{Outcome, checked};
 use crate::client::session::Session;
-use crate::resp::{Request, encode};
+use crate::client::upstream::Upstream;
+use crate::resp::{Batch, Request, encode, reply};
 
-pub(super) async fn run(session: &Session, request: &Request) -> Outcome {
+const DEFAULT_HOT_KEYS: i64 = 20;
+
+pub(super) async fn run(session: &Session, upstream: &Upstream, request: &Request) -> Outcome {
     let name = request.args_from(1).next().unwrap_or_default();
     match (&*name.to_ascii_lowercase(), request.count()) {
+        (b"hotkeys", 2 | 3) => hot_keys(session, upstream, request).await,
         (b"sync", 2) => sync(session).await,
         _ => Err(encode::error(
             "ERR unknown subcommand or wrong number of arguments for 'levee' command",
@@ -29,4 +33,39 @@ async fn sync(session: &Session) -> Outcome {
         "TRYAGAIN the cache did not catch up with the database within {} (binlog.sync_timeout)",
         humantime::format_duration(freshness.barrier.sync_timeout)
     )))
+}
+
+/// Redis decides who is an admin: whoever may run one of its own harmless admin commands.
+async fn require_admin(upstream: &Upstream) -> Outcome {
+    checked(upstream.ask(Batch::command(["SLOWLOG", "LEN"])).await).map_err(|error| {
+        if !reply::has_code(&error, "NOPERM") {
+            return error;
+        }
+        encode::error(
+            "NOPERM this LEVEE subcommand is for users who may run Redis's @admin commands",
+        )
+    })
+}
+
+/// Pairs of a key and its reads per second through this proxy, most read first.
+async fn hot_keys(session: &Session, upstream: &Upstream, request: &Request) -> Outcome {
+    require_admin(upstream).await?;
+    let count = if request.count() == 2 {
+        Some(DEFAULT_HOT_KEYS)
+    } else {
+        request.integer(2)
+    };
+    let count = count.and_then(|count| usize::try_from(count).ok());
+    let count = count.ok_or_else(|| encode::error("ERR the count must be a whole number"))?;
+    let pair = |(key, rate): (_, f64)| {
+        encode::array(&[encode::bulk(key), encode::integer(rate.ceil() as u64)])
+    };
+    let pairs: Vec<_> = session
+        .worker
+        .hot_keys
+        .top(count)
+        .into_iter()
+        .map(pair)
+        .collect();
+    Ok(encode::array(&pairs))
 }

@@ -10,7 +10,7 @@ use crate::client::peer::Details;
 use crate::client::session::{Gate, Session, State};
 use crate::client::upstream::Upstream;
 use crate::command::Slot;
-use crate::redis::{Credentials, Identity, Pool};
+use crate::redis::{Credentials, FAULT_CODE, Identity, Pool};
 use crate::resp::{Batch, Protocol, Request, encode, reply};
 
 const NOAUTH: Bytes = Bytes::from_static(b"-NOAUTH Authentication required.\r\n");
@@ -37,10 +37,16 @@ pub(super) async fn check_gate(session: &mut Session) -> Bytes {
 pub(super) async fn switch(session: &mut Session, identity: Identity, proof: &Batch) -> Outcome {
     let pool = session.worker.backend.pool(&identity);
     let logs_in = |request: Request| request.is(0, "auth") || request.is(2, "auth");
-    let reply = if proof.requests().any(logs_in) {
-        log_in(&pool, proof).await?
+    let outcome = if proof.requests().any(logs_in) {
+        log_in(&pool, proof).await
     } else {
-        checked(pool.call(Slot::None, proof).await)?
+        checked(pool.call(Slot::None, proof).await)
+    };
+    let reply = match outcome {
+        Err(fault) if reply::has_code(&fault, FAULT_CODE) && is_remembered(session, &identity) => {
+            encode::OK
+        }
+        outcome => outcome?,
     };
     if identity != *session.identity() {
         session.adopt(pool);
@@ -55,6 +61,19 @@ async fn log_in(pool: &Rc<Pool>, proof: &Batch) -> Outcome {
     let reply = checked(loan.call(proof).await)?;
     loan.give_back();
     Ok(reply)
+}
+
+/// Whether a client may take on `identity` while Redis is down, in order to read mapped keys.
+fn is_remembered(session: &Session, identity: &Identity) -> bool {
+    let is_plain = (identity.database == session.identity().database
+        || session.cache_in(identity.database).is_some())
+        && !identity.no_touch;
+    let cache = session
+        .worker
+        .cache
+        .as_ref()
+        .filter(|cache| is_plain && cache.reads_through_outages());
+    cache.is_some_and(|cache| cache.logins().remembers(&identity.credentials))
 }
 
 pub(super) async fn auth(session: &mut Session, upstream: &Upstream, request: &Request) -> Outcome {
@@ -148,8 +167,16 @@ pub(super) async fn hello(
     if let Some(name) = greeting.name {
         session.peer.details().name = name;
     }
+    let is_remembered = description == encode::OK;
+    let description = if is_remembered {
+        upstream.route.topology.hello.clone()
+    } else {
+        description
+    };
     let fields = reply::pairs(&description).map(|(key, value)| match reply::string(&key) {
         key if key == "id" => (key, encode::integer(session.peer.id)),
+        key if key == "proto" => (key, encode::integer(session.protocol() as u8)),
+        key if key == "modules" && is_remembered => (key, encode::array(&[])),
         key => (key, value),
     });
     Ok(session.protocol().map(fields))

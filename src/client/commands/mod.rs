@@ -21,7 +21,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 pub(super) use self::pubsub::{Subscriptions, refusal_to_subscriber};
-pub(super) use self::server::LOCAL_ONLY;
+pub(super) use self::server::{LOCAL_ONLY, note_server_change};
 pub(super) use self::tracking::{Tracker, caching_command};
 pub(super) use self::wait::Written;
 use super::pipeline::Manner;
@@ -119,7 +119,11 @@ async fn run_with(session: &mut Session, upstream: &Upstream, request: &Request)
         None => Ok(borrowed::isolated(session, upstream, request).await),
         Some(command) => match command.role {
             Role::Broadcast(nodes, merge) => {
-                Ok(merge.apply(&upstream.pool.broadcast(nodes, &request.into()).await))
+                let replies = upstream.pool.broadcast(nodes, &request.into()).await;
+                if !replies.iter().all(|reply| reply::has_code(reply, "NOPERM")) {
+                    note_server_change(session, command);
+                }
+                Ok(merge.apply(&replies))
             }
             Role::Local(Local::Watch) => {
                 Ok(Box::pin(transaction::watch(session, upstream, command, request)).await)
@@ -173,7 +177,7 @@ async fn run_local(
         Local::ConfigSet => server::config_set(session, upstream, request).await,
         Local::ScriptLoad => server::script_load(upstream, request).await,
         Local::ScriptFlush => server::script_flush(upstream, request).await,
-        Local::Levee => levee::run(session, request).await,
+        Local::Levee => levee::run(session, upstream, request).await,
         Local::Wait => wait::wait(session, upstream, request).await,
     }
 }

@@ -6,7 +6,7 @@ use super::{Outcome, checked};
 use crate::client::dispatch::unsupported;
 use crate::client::session::Session;
 use crate::client::upstream::Upstream;
-use crate::command::{Merge, Nodes, Slot};
+use crate::command::{Command, Merge, Nodes, Role, Slot};
 use crate::redis::Event;
 use crate::resp::Request;
 
@@ -62,6 +62,23 @@ pub(super) async fn script_flush(upstream: &Upstream, request: &Request) -> Outc
     let reply = everywhere(upstream, Nodes::Primaries, request).await?;
     upstream.backend.redis.forget_scripts();
     Ok(reply)
+}
+
+/// After a FLUSHALL or an ACL change, what Levee remembers must go before the client hears of it.
+pub(in crate::client) fn note_server_change(session: &Session, command: &Command) {
+    let Some(cache) = session
+        .worker
+        .cache
+        .as_ref()
+        .filter(|_| matches!(command.role, Role::Broadcast(..)))
+    else {
+        return;
+    };
+    if command.name.starts_with("acl|") {
+        cache.logins().forget_all();
+    } else if let Some(local) = cache.local().filter(|_| command.writes) {
+        local.clear();
+    }
 }
 
 async fn everywhere(upstream: &Upstream, nodes: Nodes, request: &Request) -> Outcome {

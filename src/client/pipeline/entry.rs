@@ -57,6 +57,7 @@ pub(in crate::client) struct Entry {
     pub(super) reply: Bytes,
     pub(super) slot: Slot,
     pub(super) fenced: Vec<Bytes>,
+    pub(super) written: Vec<Bytes>,
     pub(super) strict: bool,
     pub(super) sequel: Sequel,
     pub(super) hold: Hold,
@@ -86,6 +87,7 @@ impl Entry {
                 Stage::Unfenced
             },
             fenced: footprint.fenced,
+            written: footprint.written,
             strict: footprint.strict,
             sequel,
             hold,

@@ -6,6 +6,7 @@
 
 mod detour;
 mod entry;
+mod reads;
 mod sequel;
 mod strict;
 mod window;
@@ -49,6 +50,10 @@ pub(super) struct Pipeline {
     loads: usize,
     exclusives: usize,
     bounced: usize,
+    /// How many unfinished entries have `written` keys.
+    writes: usize,
+    /// False for a client whose reads Redis must see, for WATCH or tracking.
+    pub may_read_locally: bool,
     /// The replies so far to a split command.
     parts: Vec<Bytes>,
     held_bytes: usize,
@@ -69,6 +74,8 @@ impl Pipeline {
             loads: 0,
             exclusives: 0,
             bounced: 0,
+            writes: 0,
+            may_read_locally: false,
             parts: Vec::new(),
             held_bytes: 0,
             largest_reply: 0,
@@ -106,6 +113,12 @@ impl Pipeline {
         self.held_bytes
     }
 
+    /// The size of its requests and replies.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.held_bytes + self.window.request_bytes
+    }
+
     pub fn largest_reply(&self) -> usize {
         self.largest_reply
     }
@@ -117,6 +130,7 @@ impl Pipeline {
         }
         self.loads += usize::from(entry.hold == Hold::Load);
         self.exclusives += usize::from(entry.hold == Hold::Exclusive);
+        self.writes += usize::from(!entry.written.is_empty());
         self.window.enter(entry.batch.bytes.len());
         entry.manner = manner;
         let needs_fence = entry.stage == Stage::Unfenced;
@@ -150,6 +164,7 @@ impl Pipeline {
         if self.bounced > 0 {
             self.start_detours();
         }
+        let mut local_pass = self.local_pass();
         while let Some(entry) = self.entries.get(self.released) {
             let index = self.released;
             match entry.stage {
@@ -161,21 +176,35 @@ impl Pipeline {
                     if entry.strict && !self.pass_barrier(index) {
                         return;
                     }
-                    let entry = &self.entries[index];
-                    let link = self.current().route.link(entry.slot);
-                    if let Some(caching) = entry.manner.caching {
-                        drop(link.call(&commands::caching_command(caching)));
+                    match local_pass
+                        .as_mut()
+                        .and_then(|pass| self.local_reply(index, pass))
+                    {
+                        Some(reply) => self.finish(index, reply),
+                        None => self.send(index),
                     }
-                    link.send(
-                        &entry.batch,
-                        &self.mailbox,
-                        self.first_ticket + index as u64,
-                    );
-                    self.entries[index].stage = Stage::Sent;
                 }
             }
             self.released += 1;
         }
+    }
+
+    #[inline]
+    fn send(&mut self, index: usize) {
+        let (upstream, entry) = (self.current(), &self.entries[index]);
+        let link = upstream.route.link(entry.slot);
+        if let Err(refusal) = upstream.backend.redis.admit(link) {
+            return self.finish(index, entry.failure(&refusal));
+        }
+        if let Some(caching) = entry.manner.caching {
+            drop(link.call(&commands::caching_command(caching)));
+        }
+        link.send(
+            &entry.batch,
+            &self.mailbox,
+            self.first_ticket + index as u64,
+        );
+        self.entries[index].stage = Stage::Sent;
     }
 
     #[inline]
@@ -237,6 +266,7 @@ impl Pipeline {
     #[inline]
     fn proceed(&mut self, index: usize, reply: Bytes) {
         let entry = &self.entries[index];
+        reads::note(self.current(), entry, &reply);
         if entry.sequel.is_due(self.current(), &entry.batch, &reply) {
             let task = sequel::load(self.current().clone(), entry.job(), reply);
             self.start_task(index, Stage::Working, task);
@@ -253,6 +283,15 @@ impl Pipeline {
         self.held_bytes += reply.len();
         self.largest_reply = self.largest_reply.max(reply.len());
         (entry.stage, entry.reply) = (Stage::Done, reply);
+        if !entry.written.is_empty() {
+            let written = mem::take(&mut entry.written);
+            self.writes -= 1;
+            self.current()
+                .worker
+                .cache
+                .as_ref()
+                .inspect(|cache| cache.note_written(written));
+        }
     }
 
     /// Moves the finished replies at the front to `output`. Returns whether to write them now:

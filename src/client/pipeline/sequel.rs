@@ -46,7 +46,9 @@ impl Sequel {
     pub(super) fn is_due(self, upstream: &Upstream, batch: &Batch, reply: &Bytes) -> bool {
         match self {
             Self::None | Self::TeachScript => false,
-            Self::Load | Self::LoadAndRepeat => read_through::has_miss(reply),
+            Self::Load | Self::LoadAndRepeat => {
+                read_through::has_miss(reply) || read_through::is_outage(reply)
+            }
             Self::LoadAndBuild => !read_through::is_final(reply),
             Self::Bypass => true,
             Self::RememberScript => {
@@ -105,23 +107,22 @@ pub(super) async fn load(upstream: Rc<Upstream>, job: Job, reply: Bytes) -> Byte
         .as_ref()
         .expect("only mapped keys are loaded");
     let request = Request::from_frame(job.batch.bytes.clone());
+    let reply = match job.sequel != Sequel::LoadAndBuild && read_through::is_outage(&reply) {
+        true => read_through::as_misses(&upstream, cache, &request).unwrap_or(reply),
+        false => reply,
+    };
+    let (pool, load) = (&upstream.pool, async |key| {
+        cache.read_or_guard(&key, &upstream.grants).await
+    });
     // Boxed, so that the common GET does not pay for the size of the others.
     let reply = match job.sequel {
-        Sequel::LoadAndBuild => {
-            Box::pin(read_through::build(&upstream.pool, cache, &request, reply)).await
-        }
+        Sequel::LoadAndBuild => Box::pin(read_through::build(pool, cache, &request, reply)).await,
+        _ if reply::is_error(&reply) => return reply,
         Sequel::LoadAndRepeat => {
-            Box::pin(read_through::load_and_repeat(
-                &upstream.pool,
-                cache,
-                &request,
-                reply,
-            ))
-            .await
+            Box::pin(read_through::load_and_repeat(pool, &request, reply, load)).await
         }
         Sequel::Bypass => {
-            let nil = upstream.pool.identity().protocol.null();
-            let load = async |key| cache.read(&key).await;
+            let nil = pool.identity().protocol.null();
             Box::pin(read_through::bypass(
                 cache,
                 &request,
@@ -132,7 +133,7 @@ pub(super) async fn load(upstream: Rc<Upstream>, job: Job, reply: Bytes) -> Byte
             ))
             .await
         }
-        _ => read_through::fill_misses(&request, reply, async |key| cache.read(&key).await).await,
+        _ => read_through::fill_misses(&request, reply, load).await,
     };
     // Redis is not tracking what Levee answered, so the client must not keep it.
     if let Some(tracker) = &upstream.tracker {

@@ -12,7 +12,7 @@ const BUDGET: usize = 32 << 20;
 pub(super) struct Window {
     commands: usize,
     budget: usize,
-    request_bytes: usize,
+    pub request_bytes: usize,
 }
 
 impl Window {

@@ -1,5 +1,6 @@
 //! What a command touches.
 
+use std::rc::Rc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
@@ -17,6 +18,8 @@ pub(in crate::client) struct Footprint {
     pub strict: bool,
     /// The mapped keys whose values it changes.
     pub fenced: Vec<Bytes>,
+    /// The keys for [`Cache::note_written`].
+    pub written: Vec<Bytes>,
 }
 
 impl Footprint {
@@ -27,6 +30,7 @@ impl Footprint {
             mapped: false,
             strict: false,
             fenced: Vec::new(),
+            written: Vec::new(),
         }
     }
 
@@ -44,6 +48,14 @@ impl Footprint {
             else {
                 return;
             };
+            if key.written && cache.is_some_and(Cache::minds_writes) {
+                let name = request.shared_arg(key.index);
+                // A change of expiry voids a local copy, but does not end a guard's lease.
+                if changes_value(command, request) || mappings.guard(&name).is_none() {
+                    footprint.mapped = true;
+                    footprint.written.push(name);
+                }
+            }
             // A read is validated only if it misses, so that a hit costs next to nothing.
             if key.written && changes_value(command, request) {
                 let name = request.shared_arg(key.index);
@@ -63,6 +75,7 @@ impl Footprint {
         self.mapped |= other.mapped;
         self.strict |= other.strict;
         self.fenced.extend(other.fenced);
+        self.written.extend(other.written);
     }
 
     #[inline]
@@ -72,7 +85,11 @@ impl Footprint {
 
     #[inline]
     pub fn builds(&self, command: &Command) -> bool {
-        self.mapped && command.value_use == ValueUse::BuildsOn
+        !self.fenced.is_empty() && command.value_use == ValueUse::BuildsOn
+    }
+
+    pub fn note_written(&self, cache: Option<&Rc<Cache>>) {
+        cache.inspect(|cache| cache.note_written(self.written.clone()));
     }
 
     pub async fn fence(&self, cache: Option<&Cache>) -> Result<(), Bytes> {

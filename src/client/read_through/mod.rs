@@ -5,6 +5,8 @@
 
 mod build;
 mod footprint;
+mod jitter;
+mod outage;
 mod strict;
 
 use std::rc::Rc;
@@ -14,6 +16,8 @@ use futures_util::stream::{self, StreamExt};
 
 pub(super) use self::build::{build, can_guard, ensure_stored, guard, is_final};
 pub(super) use self::footprint::Footprint;
+pub(super) use self::jitter::spread_expiry;
+pub(super) use self::outage::{as_misses, is_outage};
 pub(super) use self::strict::{bypass, is_doubtful};
 use crate::cache::{Cache, Loaded};
 use crate::command::Slot;
@@ -65,14 +69,14 @@ async fn replace_values(
 /// Finishes a GETEX that missed.
 pub(super) async fn load_and_repeat(
     pool: &Pool,
-    cache: &Rc<Cache>,
     getex: &Request,
     nil: Bytes,
+    load: impl AsyncFn(Bytes) -> Loaded,
 ) -> Bytes {
     let key = getex.shared_arg(1);
-    match cache.read(&key).await {
+    match load(key.clone()).await {
         Loaded::Row(row) => match pool.call(Slot::of(&key), &getex.into()).await {
-            not_stored if reply::is_null(&not_stored) => row,
+            not_stored if reply::is_null(&not_stored) || is_outage(&not_stored) => row,
             repeated => repeated,
         },
         other => other.reply(nil),

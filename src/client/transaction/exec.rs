@@ -100,6 +100,11 @@ async fn run(
     if upstream.spans_slots(slot) {
         return Err(CROSSSLOT);
     }
+    upstream
+        .backend
+        .redis
+        .admit(upstream.route.link(slot))
+        .map_err(|refusal| discarded(&refusal))?;
     let cache = session.worker.cache.clone();
     let (mut preloaded, mut doubts) = (HashMap::new(), None);
     if let Some(cache) = &cache {
@@ -129,6 +134,11 @@ async fn run(
     let mut verdicts: Vec<_> =
         reply::each(send(session, upstream, &plan, slot, &block).await?).collect();
     let result = verdicts.pop().unwrap_or_default();
+    plan.footprint.note_written(cache.as_ref());
+    let commands = transaction
+        .requests()
+        .filter_map(|request| upstream.commands().find(request));
+    commands.for_each(|command| commands::note_server_change(session, command));
     if let Some(tracker) = upstream.tracker.as_ref().filter(|_| !is_tracked) {
         tracker.invalidate_keys_of(upstream.commands(), &block);
     }

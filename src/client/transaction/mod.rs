@@ -49,6 +49,10 @@ impl Transaction {
         !self.opened || !self.unconfirmed.is_empty()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn queued(&self) -> usize {
         self.confirmed.len() + self.unconfirmed.len()
     }

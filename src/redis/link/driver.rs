@@ -20,7 +20,7 @@ use crate::resp::{Batch, Protocol, encode, reply};
 /// tested before use, since a write that crossed the close could not be sent again.
 const TRUSTED_IDLE: Duration = Duration::from_millis(900);
 /// Between attempts to reach a node that is down. Requests wait for the next attempt.
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
 struct Driver {
     shared: Rc<Shared>,
@@ -55,7 +55,8 @@ impl Driver {
         if shared.dropped.get() {
             return Poll::Ready(has_work && !shared.patient.get());
         }
-        if has_work || (self.profile.tracking.is_some() && shared.pin.get() != Pin::Broken) {
+        let is_eager = self.profile.tracking.is_some() || shared.silenced.borrow().is_some();
+        if has_work || (is_eager && shared.pin.get() != Pin::Broken) {
             return Poll::Ready(true);
         }
         shared.driver.set(Some(cx.waker().clone()));
@@ -68,12 +69,14 @@ impl Driver {
             Ok(connected) => connected,
             Err(fault) => {
                 self.fail_queued(&fault);
+                self.note_silence(Some(&fault));
                 if !matches!(fault, Fault::Refused(_)) {
                     self.report(&fault);
                 }
                 return true;
             }
         };
+        self.note_silence(None);
         if self.shared.failing.replace(false) {
             tracing::info!(node = %self.address, "connected to Redis again");
         }
@@ -86,7 +89,9 @@ impl Driver {
         connection.in_flight.fail(&fault.reply(true));
         if matches!(fault, Fault::Silent(_)) {
             self.fail_queued(&fault);
+            self.note_silence(Some(&fault));
         }
+        self.shared.in_flight.set(0);
         if self.shared.pin.get() == Pin::ToThisConnection {
             self.shared.pin.set(Pin::Broken);
         }
@@ -116,6 +121,10 @@ impl Driver {
         let stream = timeout(transport.timeout, dial).await;
         let stream = stream.map_err(|_| Fault::Silent(transport.timeout))??;
         let mut connection = Connection::new(stream, listener.clone(), transport.timeout);
+        if self.shared.silenced.borrow().is_some() {
+            // The kernel accepts connections for a frozen node too.
+            connection.ask(&Batch::single(HELLO)).await?;
+        }
         if !handshake.is_empty() {
             let replies = connection.ask(&Batch::join(handshake)).await?;
             if let Some(refusal) = reply::each(replies).find(|reply| reply::is_error(reply)) {
@@ -186,13 +195,22 @@ impl Driver {
         }
         let waker = shared.driver.take().unwrap_or_else(|| cx.waker().clone());
         shared.driver.set(Some(waker));
-        match connection.poll_until_fault(cx) {
+        let fault = connection.poll_until_fault(cx);
+        shared.in_flight.set(connection.in_flight.len());
+        match fault {
             Poll::Ready(fault) => Poll::Ready(Err(fault)),
             Poll::Pending if shared.dropped.get() && connection.in_flight.is_empty() => {
                 Poll::Ready(Ok(false))
             }
             Poll::Pending => Poll::Pending,
         }
+    }
+
+    fn note_silence(&self, fault: Option<&Fault>) {
+        let silence = fault.filter(|fault| matches!(fault, Fault::Silent(_)));
+        self.shared
+            .silenced
+            .replace(silence.map(|fault| fault.reply(false)));
     }
 
     fn fail_queued(&self, fault: &Fault) {

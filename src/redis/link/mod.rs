@@ -82,6 +82,9 @@ struct Shared {
     pin: Cell<Pin>,
     patient: Cell<bool>,
     failing: Cell<bool>,
+    /// While the node is silent, the error that requests get at once instead of waiting in turn.
+    silenced: RefCell<Option<Bytes>>,
+    in_flight: Cell<usize>,
     dropped: Cell<bool>,
 }
 
@@ -138,6 +141,9 @@ impl Link {
 
     #[inline]
     fn enqueue(&self, batch: &Batch, asker: Asker) {
+        if let Some(error) = &*self.shared.silenced.borrow() {
+            return asker.fail(error);
+        }
         self.shared.queued.borrow_mut().push(batch, asker);
         self.wake_driver();
     }
@@ -169,6 +175,12 @@ impl Link {
     pub(super) fn release(&self) {
         self.shared.pin.set(Pin::Free);
         self.shared.patient.set(false);
+    }
+
+    /// How many requests are waiting for their replies.
+    #[inline]
+    pub fn backlog(&self) -> usize {
+        self.shared.queued.borrow().len() + self.shared.in_flight.get()
     }
 
     /// Whether the last attempt to reach the node failed.

@@ -1,0 +1,97 @@
+//! Copies of hot values in the proxy's own memory.
+//!
+//! Workers only look and evict. One task, [`super::upkeep`]'s copier, fetches the copies on
+//! connections that Redis tracks. It puts a placeholder in first and fills that in, so an eviction
+//! that overtakes the fetch wins.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+
+/// What an entry takes besides its key and value.
+const ENTRY_OVERHEAD: usize = 160;
+const TYPICAL_ENTRY: usize = 512;
+
+/// Until when a node's silence can be taken to mean that nothing has changed there.
+pub(super) struct Pulse {
+    epoch: Instant,
+    trusted_millis: AtomicU64,
+}
+
+impl Pulse {
+    pub fn new() -> Self {
+        Self {
+            epoch: Instant::now(),
+            trusted_millis: AtomicU64::new(0),
+        }
+    }
+
+    pub fn trust_until(&self, deadline: Instant) {
+        let millis = deadline.duration_since(self.epoch).as_millis() as u64;
+        self.trusted_millis.fetch_max(millis, Ordering::Relaxed);
+    }
+
+    #[inline]
+    fn is_trusted(&self, now: Instant) -> bool {
+        now < self.epoch + Duration::from_millis(self.trusted_millis.load(Ordering::Relaxed))
+    }
+}
+
+pub(super) struct Copy {
+    /// Redis's reply to GET.
+    pub reply: Bytes,
+    pub expires: Option<Instant>,
+    pub node: Arc<Pulse>,
+}
+
+/// `None` is the placeholder.
+type Held = Option<Arc<Copy>>;
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<Bytes, Held> for BySize {
+    fn weight(&self, key: &Bytes, held: &Held) -> u64 {
+        (key.len() + held.as_ref().map_or(0, |copy| copy.reply.len()) + ENTRY_OVERHEAD) as u64
+    }
+}
+
+pub struct LocalCache(Cache<Bytes, Held, BySize>);
+
+impl LocalCache {
+    pub(super) fn new(bytes: usize) -> Self {
+        Self(Cache::with_weighter(
+            (bytes / TYPICAL_ENTRY).max(1),
+            bytes as u64,
+            BySize,
+        ))
+    }
+
+    #[inline]
+    pub fn get(&self, key: &[u8], now: Instant) -> Option<Bytes> {
+        let copy = self.0.get(key)??;
+        let is_live = copy.expires.is_none_or(|expires| now < expires) && copy.node.is_trusted(now);
+        is_live.then(|| copy.reply.clone())
+    }
+
+    pub fn evict(&self, key: &[u8]) {
+        self.0.remove(key);
+    }
+
+    pub fn clear(&self) {
+        self.0.clear();
+    }
+
+    pub(super) fn reserve(&self, key: Bytes) {
+        self.0.insert(key, None);
+    }
+
+    /// Does nothing if the key was evicted since [`Self::reserve`].
+    pub(super) fn fill(&self, key: Bytes, copy: Copy) {
+        self.0.replace(key, Some(copy.into()), true).ok();
+    }
+}
