@@ -112,7 +112,6 @@ impl Wire {
             {
                 return Poll::Ready(Ok(alone));
             }
-            let had_room = self.socket.has_room(self.pipeline.held_bytes());
             let flushed = due && self.write(cx)?;
             if !session.closing && self.socket.read(cx, self.starved)? {
                 self.starved = false;
@@ -129,7 +128,9 @@ impl Wire {
                 self.next_alone = Some((Alone::ConfirmQueued, Manner::default()));
                 continue;
             }
-            if !had_room && self.socket.has_room(self.pipeline.held_bytes()) {
+            // With nothing under way, nothing else would wake this task to go on.
+            let has_more = !self.starved && !session.closing;
+            if has_more && self.pipeline.is_empty() && self.socket.has_room(0) {
                 continue;
             }
             let finished = session.closing || (self.socket.at_end && self.starved);
