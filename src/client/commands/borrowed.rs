@@ -15,12 +15,15 @@ use crate::resp::{Request, encode, reply};
 /// Lets Redis refuse a command in its own words. Should it run after all, its connection is closed.
 pub(super) async fn isolated(session: &Session, upstream: &Upstream, request: &Request) -> Bytes {
     let address = &upstream.route.link(Slot::None).address;
-    let loan = match session.state.gate {
-        Gate::Open => upstream.pool.borrow(address),
-        _ => upstream.pool.borrow_new(address),
+    let is_logged_in = matches!(session.state.gate, Gate::Open);
+    let loan = if is_logged_in {
+        upstream.pool.borrow(address)
+    } else {
+        upstream.pool.borrow_new(address)
     };
     let reply = loan.call(&request.into()).await;
-    if reply::has_code(&reply, "ERR") {
+    // Redis would refuse HELLO on a connection that never logged in, even once it needs no password.
+    if is_logged_in && reply::has_code(&reply, "ERR") {
         loan.give_back();
     } else if ["MOVED", "ASK"]
         .iter()
