@@ -91,10 +91,11 @@ pub(super) fn dispatch(
 /// The reply to a command that this client may not run, in or out of a transaction.
 #[inline]
 pub(super) fn refusal(session: &Session, upstream: &Upstream, command: &Command) -> Option<Bytes> {
+    // Redis refuses EXEC before a login too, but in other words.
     if let Gate::Closed(reply) = &session.state.gate
         && !matches!(
             command.role,
-            Role::Local(Local::Auth | Local::Hello | Local::Quit | Local::Reset)
+            Role::Local(Local::Auth | Local::Hello | Local::Quit | Local::Reset | Local::Exec)
         )
     {
         return Some(reply.clone());
