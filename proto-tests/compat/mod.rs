@@ -66,13 +66,20 @@ fn on_a_deployment_the_suite_keeps_to_its_own_keys() {
     let forbidden = "-@admin -flushall -flushdb -swapdb -select -migrate -keys -scan -script";
     let rules = format!("ACL SETUSER guest ~{}* {forbidden}", suite.prefix);
     assert_eq!(admin.line(&rules), OK);
-    // Redis 6.2 has no functions, and counts all of CLIENT as administration.
+    // Redis 6.2 has no functions, and counts all of CLIENT and CLUSTER as administration.
     if admin.line("ACL SETUSER guest -function").is_error() {
-        for name in "id info help getname setname setinfo reply nosuch maint_notifications \
-                     tracking trackinginfo caching getredir"
-            .split(' ')
-        {
-            assert_eq!(admin.line(&format!("ACL SETUSER guest +client|{name}")), OK);
+        let client = "id info help getname setname setinfo reply nosuch maint_notifications \
+                      tracking trackinginfo caching getredir";
+        for (command, names) in [
+            ("client", client),
+            ("cluster", "info slots nodes myid keyslot help"),
+        ] {
+            for name in names.split(' ') {
+                assert_eq!(
+                    admin.line(&format!("ACL SETUSER guest +{command}|{name}")),
+                    OK
+                );
+            }
         }
     }
     let mut listener = node.connect();
