@@ -1,11 +1,16 @@
 //! The parsed file, with its strings expanded and every value's place remembered.
+//!
+//! A value that is wrong is reported and taken out, so that one reading finds the other mistakes too.
+
+use std::cell::RefCell;
 
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::env::expand;
-use super::error::{Problem, reword};
+use super::error::{Problem, closest, reword};
+use super::places::{self, Place};
 
 /// Settings that hold one of a few words, whatever its letter case.
 const WORDS: [&str; 5] = [
@@ -20,78 +25,134 @@ const EXACT: [&str; 2] = ["null_value", "pattern"];
 
 pub struct Document<'t> {
     root: Spanned<DeTable<'t>>,
-    /// The dotted path of every value, such as `mapping.0.sql`, and the offset where it begins.
-    places: Vec<(String, usize)>,
+    places: Vec<Place>,
+    /// For each setting that was taken out, where its table begins and its name.
+    dropped: Vec<(Option<usize>, String)>,
+    problems: RefCell<Vec<Problem>>,
 }
 
 impl<'t> Document<'t> {
-    pub fn parse(text: &'t str, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Problem> {
-        let mut root = DeTable::parse(text).map_err(|error| Problem::of_syntax(text, &error))?;
-        let mut places = Vec::new();
-        for (name, value) in root.get_mut().iter_mut() {
-            prepare(name.get_ref().to_string(), value, env, &mut places)?;
+    /// Fails only for text that is not TOML.
+    pub fn parse(
+        text: &'t str,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, Vec<Problem>> {
+        let (mut root, errors) = DeTable::parse_recoverable(text);
+        if !errors.is_empty() {
+            return Err(Problem::of_syntax(text, &errors));
         }
-        Ok(Self { root, places })
+        let mut problems = Vec::new();
+        for (name, value) in root.get_mut().iter_mut() {
+            prepare(name.get_ref(), value, env, &mut problems);
+        }
+        let mut document = Self {
+            places: places::of(root.get_ref()),
+            dropped: Vec::new(),
+            problems: RefCell::default(),
+            root,
+        };
+        for (offset, message) in problems {
+            if let Some(index) = document.place_at(offset) {
+                document.report(&document.places[index].path, message);
+                document.drop_place(index);
+            }
+        }
+        Ok(document)
     }
 
-    pub fn deserialize<T: Deserialize<'t>>(&self) -> Result<T, Problem> {
-        T::deserialize(Deserializer::from(self.root.clone())).map_err(|error| {
-            let offset = error.span().filter(|it| it.end > 0).map(|span| span.start);
-            let place = self.places.iter().rfind(|(_, at)| Some(*at) == offset);
-            let path = place.map_or("", |(path, _)| path);
-            Problem::of_setting(path, offset, &reword(path, error.message()))
-        })
+    /// Reads what is left once the wrong values are out.
+    pub fn deserialize<T: Deserialize<'t>>(&mut self) -> Option<T> {
+        loop {
+            let error = match T::deserialize(Deserializer::from(self.root.clone())) {
+                Ok(settings) => return Some(settings),
+                Err(error) => error,
+            };
+            let offset = error.span().map(|span| span.start);
+            let index = offset.and_then(|offset| self.place_at(offset));
+            let is_unknown = error.message().starts_with("unknown field");
+            let path = index.filter(|_| !is_unknown);
+            let path = path.map_or("", |index| &self.places[index].path);
+            let missing = error.message().strip_prefix("missing field ");
+            if !missing.is_some_and(|name| self.lost(path, name.trim_matches('`'))) {
+                let problem = Problem::of_setting(path, offset, &reword(path, error.message()));
+                self.problems.borrow_mut().push(problem);
+            }
+            self.drop_place(index?);
+        }
     }
 
     /// The names of the settings right inside the table at `path`.
     pub fn settings_in(&self, path: &str) -> impl Iterator<Item = &str> {
         let start = format!("{path}.");
-        let inside = self
-            .places
-            .iter()
-            .filter_map(move |(other, _)| other.strip_prefix(&start));
+        let inside = (self.places.iter()).filter_map(move |it| it.path.strip_prefix(&start));
         inside.filter(|name| !name.contains('.'))
     }
 
-    /// A problem with the value at a dotted `path`.
-    pub fn problem(&self, path: &str, message: impl AsRef<str>) -> Problem {
-        let place = self.places.iter().find(|(other, _)| other == path);
-        Problem::of_setting(path, place.map(|(_, at)| *at), message.as_ref())
+    /// Whether the table at `path` had this setting, or a misspelling of it, before it was taken out.
+    pub fn lost(&self, path: &str, name: &str) -> bool {
+        let table = self.offset_of(path);
+        let mut dropped = self.dropped.iter();
+        dropped.any(|(at, written)| *at == table && closest(written, &[name]).is_some())
+    }
+
+    /// Notes a problem with the value at a dotted `path`.
+    pub fn report(&self, path: &str, message: impl AsRef<str>) {
+        let problem = Problem::of_setting(path, self.offset_of(path), message.as_ref());
+        self.problems.borrow_mut().push(problem);
+    }
+
+    /// In the file's order.
+    pub fn into_problems(self) -> Vec<Problem> {
+        let mut problems = self.problems.into_inner();
+        problems.sort_by_key(|it| it.offset.unwrap_or(usize::MAX));
+        problems
+    }
+
+    fn offset_of(&self, path: &str) -> Option<usize> {
+        let place = self.places.iter().find(|it| it.path == path);
+        place.map(|it| it.value)
+    }
+
+    /// The innermost value that begins at `offset`, or whose name does.
+    fn place_at(&self, offset: usize) -> Option<usize> {
+        (self.places.iter()).rposition(|it| it.value == offset || it.name == Some(offset))
+    }
+
+    fn drop_place(&mut self, index: usize) {
+        let place = &self.places[index];
+        let name = place.path.rsplit('.').next().unwrap_or_default();
+        self.dropped.push((place.table, name.into()));
+        places::remove(self.root.get_mut(), index);
+        self.places = places::of(self.root.get_ref());
     }
 }
 
 /// Expands and tidies the strings in `value`. Since the file is already parsed, a variable's
 /// content stays inside its string, and comments are never looked at.
 fn prepare(
-    path: String,
+    name: &str,
     value: &mut Spanned<DeValue>,
     env: &dyn Fn(&str) -> Option<String>,
-    places: &mut Vec<(String, usize)>,
-) -> Result<(), Problem> {
+    problems: &mut Vec<(usize, String)>,
+) {
     let offset = value.span().start;
-    places.push((path.clone(), offset));
     match value.get_mut() {
-        DeValue::String(text) => {
-            let name = path.rsplit('.').next().unwrap_or_default();
-            let expanded = expand(text, name == "url", env)
-                .map_err(|message| Problem::of_setting(&path, Some(offset), &message))?;
-            *text = match name {
-                _ if EXACT.contains(&name) => expanded.into(),
-                _ if WORDS.contains(&name) => expanded.trim().to_lowercase().into(),
-                _ => expanded.trim().to_owned().into(),
-            };
-        }
+        DeValue::String(text) => match expand(text, name == "url", env) {
+            Ok(expanded) if EXACT.contains(&name) => *text = expanded.into(),
+            Ok(word) if WORDS.contains(&name) => *text = word.trim().to_lowercase().into(),
+            Ok(expanded) => *text = expanded.trim().to_owned().into(),
+            Err(message) => problems.push((offset, message)),
+        },
         DeValue::Array(items) => {
-            for (index, item) in items.iter_mut().enumerate() {
-                prepare(format!("{path}.{index}"), item, env, places)?;
+            for item in items.iter_mut() {
+                prepare("", item, env, problems);
             }
         }
         DeValue::Table(table) => {
             for (name, item) in table.iter_mut() {
-                prepare(format!("{path}.{}", name.get_ref()), item, env, places)?;
+                prepare(name.get_ref(), item, env, problems);
             }
         }
         _ => {}
     }
-    Ok(())
 }

@@ -1,19 +1,13 @@
 //! Errors in the config, worded for the person who wrote it. None repeats a setting's value,
 //! other than a mapping's, since a password may have landed anywhere.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-/// `levee.toml:7: mysql.timeout: what is wrong, and the fix`
+/// One line for each mistake: `levee.toml:7: mysql.timeout: what is wrong, and the fix`
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
-
-impl ConfigError {
-    pub(super) fn new(path: &Path, line: Option<usize>, message: String) -> Self {
-        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        Self(format!("{}{line}: {message}", path.display()))
-    }
-}
+#[error("{}", .0.join("\n"))]
+pub struct ConfigError(pub Vec<String>);
 
 pub struct Problem {
     /// In bytes from the start of the file.
@@ -22,15 +16,21 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// Uses only the error's message: its display quotes the line, password and all.
-    pub fn of_syntax(text: &str, error: &toml::de::Error) -> Self {
-        let offset = error.span().map(|span| span.start);
-        let mut message = format!("not valid TOML: {}", error.message());
-        let line = offset.and_then(|offset| text.lines().nth(lines_before(text, offset)));
-        if line.is_some_and(|line| line.contains(|c: char| c.is_whitespace() && !c.is_ascii())) {
-            message += "; the line has a no-break or other special space, so retype its spaces";
+    /// The first error of each line. Uses only its message: its display quotes the line, password
+    /// and all.
+    pub fn of_syntax(text: &str, errors: &[toml::de::Error]) -> Vec<Self> {
+        let mut by_line = BTreeMap::new();
+        for error in errors {
+            let offset = error.span().map(|span| span.start);
+            let mut message = format!("not valid TOML: {}", error.message());
+            let number = offset.map(|offset| lines_before(text, offset));
+            let line = number.and_then(|number| text.lines().nth(number));
+            if line.is_some_and(|it| it.contains(|c: char| c.is_whitespace() && !c.is_ascii())) {
+                message += "; the line has a no-break or other special space, so retype its spaces";
+            }
+            by_line.entry(number).or_insert(Self { offset, message });
         }
-        Self { offset, message }
+        by_line.into_values().collect()
     }
 
     pub fn of_setting(path: &str, offset: Option<usize>, message: &str) -> Self {
@@ -43,9 +43,10 @@ impl Problem {
         Self { offset, message }
     }
 
-    pub fn in_file(self, path: &Path, text: &str) -> ConfigError {
-        let line = |offset| 1 + lines_before(text, offset);
-        ConfigError::new(path, self.offset.map(line), self.message)
+    pub fn in_file(self, path: &Path, text: &str) -> String {
+        let line = |offset| format!(":{}", 1 + lines_before(text, offset));
+        let line = self.offset.map(line).unwrap_or_default();
+        format!("{}{line}: {}", path.display(), self.message)
     }
 }
 
@@ -66,8 +67,6 @@ pub fn reword(path: &str, message: &str) -> String {
         format!("unknown setting {}; {hint}", name.escape_debug())
     } else if found.starts_with("unknown variant") {
         format!("write one of \"{}\"", choices.join("\", \""))
-    } else if found == "missing field `redis`" {
-        "there is no [redis] section; add one with url = \"redis://127.0.0.1:6379\"".into()
     } else if found.starts_with("missing field") {
         format!("the setting {name} is missing; add it to this section")
     } else if found.starts_with("invalid ") {
@@ -92,11 +91,12 @@ fn wanted(path: &str, expected: &str) -> String {
     }
 }
 
-fn closest<'c>(name: &str, choices: &[&'c str]) -> Option<&'c str> {
+/// The choice that `name` may be a misspelling of.
+pub fn closest<'c>(name: &str, choices: &[&'c str]) -> Option<&'c str> {
     let name = name.to_lowercase();
     (choices.iter())
         .map(|choice| (strsim::jaro_winkler(&name, choice), *choice))
-        .filter(|(likeness, _)| *likeness > 0.8)
+        .filter(|(likeness, choice)| *likeness > 0.8 || strsim::osa_distance(&name, choice) == 1)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, choice)| choice)
 }

@@ -3,10 +3,12 @@
 mod document;
 mod env;
 mod error;
+mod places;
 mod sections;
 #[cfg(test)]
 mod tests;
 
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -18,7 +20,8 @@ use crate::{cache, client, mysql, redis};
 use document::Document;
 use sections::Sections;
 
-pub use error::ConfigError;
+pub use env::expand;
+pub use error::{ConfigError, closest};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -31,11 +34,57 @@ pub struct Config {
     pub mappings: Arc<Mappings>,
 }
 
+/// What a file holds, mistakes and all.
+pub struct Reading {
+    /// Without the settings and mappings that are wrong: fit for further checks, never for serving.
+    pub usable: Option<Config>,
+    pub mistakes: Vec<String>,
+}
+
+impl Reading {
+    pub fn of_file(path: &Path) -> Self {
+        match std::fs::read_to_string(path) {
+            Ok(text) => Self::of_text(&text, path, &|name| std::env::var(name).ok()),
+            Err(cause) => {
+                let fix = match cause.kind() {
+                    ErrorKind::NotFound => "; name it with --config, or write one with levee init",
+                    ErrorKind::InvalidData => "; save it as UTF-8",
+                    _ => "",
+                };
+                Self {
+                    usable: None,
+                    mistakes: vec![format!("{}: cannot read it: {cause}{fix}", path.display())],
+                }
+            }
+        }
+    }
+
+    fn of_text(text: &str, path: &Path, env: &dyn Fn(&str) -> Option<String>) -> Self {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let (usable, problems) = match Document::parse(text, env) {
+            Ok(mut document) => {
+                let sections = document.deserialize::<Sections>();
+                let config = sections.and_then(|it| it.into_config(&document, folder));
+                (config, document.into_problems())
+            }
+            Err(problems) => (None, problems),
+        };
+        let mistakes = problems.into_iter().map(|it| it.in_file(path, text));
+        Self {
+            usable,
+            mistakes: mistakes.collect(),
+        }
+    }
+
+    fn flawless(self) -> Result<Config, ConfigError> {
+        let config = self.usable.filter(|_| self.mistakes.is_empty());
+        config.ok_or(ConfigError(self.mistakes))
+    }
+}
+
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let text = std::fs::read_to_string(path)
-            .map_err(|cause| ConfigError::new(path, None, format!("cannot read it: {cause}")))?;
-        Self::parse(&text, path, &|name| std::env::var(name).ok())
+        Reading::of_file(path).flawless()
     }
 
     /// Reads `text` as if it were the file at `path`, with `env` as the environment.
@@ -44,14 +93,7 @@ impl Config {
         path: &Path,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
-        let folder = path.parent().unwrap_or(Path::new(""));
-        Document::parse(text, env)
-            .and_then(|document| {
-                document
-                    .deserialize::<Sections>()?
-                    .into_config(&document, folder)
-            })
-            .map_err(|problem| problem.in_file(path, text))
+        Reading::of_text(text, path, env).flawless()
     }
 
     /// A plain proxy, with every other setting at its default.

@@ -10,12 +10,12 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 use super::Config;
 use super::document::Document;
-use super::error::Problem;
 use crate::mapping::{self, Guard, Invalid, Mapping, Mappings};
 use crate::{cache, client, mysql, redis};
 
 /// Far above any machine's cores, and below what would exhaust its threads.
 const MAX_WORKERS: usize = 1024;
+const NO_REDIS: &str = "there is no [redis] section; add one with url = \"redis://127.0.0.1:6379\"";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,7 +23,7 @@ pub struct Sections {
     #[serde(default = "default_listen", deserialize_with = "listen")]
     listen: SocketAddr,
     workers: Option<NonZeroUsize>,
-    redis: redis::Settings,
+    redis: Option<redis::Settings>,
     #[serde(default)]
     clients: client::Settings,
     #[serde(default)]
@@ -52,43 +52,52 @@ fn listen<'de, D: Deserializer<'de>>(input: D) -> Result<SocketAddr, D::Error> {
 }
 
 impl Sections {
-    pub fn into_config(mut self, document: &Document, folder: &Path) -> Result<Config, Problem> {
+    /// Reports each mistake to `document`, and goes on. `None` without a usable `[redis]`.
+    pub fn into_config(mut self, document: &Document, folder: &Path) -> Option<Config> {
         if self.workers.is_some_and(|it| it.get() > MAX_WORKERS) {
-            return Err(document.problem("workers", format!("the most is {MAX_WORKERS}")));
+            document.report("workers", format!("the most is {MAX_WORKERS}"));
         }
-        let (redis, clients) = (&mut self.redis, &mut self.clients);
-        let files = [&mut redis.tls_cert, &mut redis.tls_key, &mut redis.tls_ca];
-        settle_tls(document, "redis", folder, files)?;
+        match &mut self.redis {
+            Some(redis) => {
+                let files = [&mut redis.tls_cert, &mut redis.tls_key, &mut redis.tls_ca];
+                settle_tls(document, "redis", folder, files);
+                if !redis.url.tls && (redis.tls_ca.is_some() || redis.tls_cert.is_some()) {
+                    let message = "the tls_ settings need a URL that begins with rediss";
+                    document.report("redis.url", message);
+                }
+            }
+            None if document.lost("", "redis") => {}
+            None => document.report("", NO_REDIS),
+        }
+        let clients = &mut self.clients;
         let files = [
             &mut clients.tls_cert,
             &mut clients.tls_key,
             &mut clients.tls_ca,
         ];
-        settle_tls(document, "clients", folder, files)?;
-        if !redis.url.tls && (redis.tls_ca.is_some() || redis.tls_cert.is_some()) {
-            let message = "the tls_ settings need a URL that begins with rediss";
-            return Err(document.problem("redis.url", message));
-        }
+        settle_tls(document, "clients", folder, files);
         if clients.tls_ca.is_some() && clients.tls_cert.is_none() {
-            return Err(document.problem("clients.tls_ca", "it needs tls_cert and tls_key too"));
+            document.report("clients.tls_ca", "it needs tls_cert and tls_key too");
         }
         match &mut self.mysql {
             Some(mysql) => mysql.url.resolve_paths(folder),
+            None if document.lost("", "mysql") => {}
             None => {
                 if let Some(index) = self.mapping.iter().position(|it| it.sql.is_some()) {
                     let message = "a mapping needs a database; add a [mysql] section with its url";
-                    return Err(document.problem(&format!("mapping.{index}"), message));
+                    document.report(&format!("mapping.{index}"), message);
                 }
             }
         }
-        Ok(Config {
+        let mappings = Arc::new(mappings(document, self.mapping));
+        Some(Config {
             listen: self.listen,
             workers: self.workers.unwrap_or_else(default_workers),
-            redis: self.redis,
+            redis: self.redis?,
             clients: self.clients,
             cache: self.cache,
             mysql: self.mysql,
-            mappings: Arc::new(mappings(document, self.mapping)?),
+            mappings,
         })
     }
 }
@@ -99,48 +108,42 @@ fn settle_tls(
     section: &str,
     folder: &Path,
     [cert, key, ca]: [&mut Option<PathBuf>; 3],
-) -> Result<(), Problem> {
+) {
     if cert.is_some() != key.is_some() {
         let present = if cert.is_some() { "cert" } else { "key" };
         let message = "set both tls_cert and tls_key, or neither";
-        return Err(document.problem(&format!("{section}.tls_{present}"), message));
+        document.report(&format!("{section}.tls_{present}"), message);
     }
     for path in [cert, key, ca].into_iter().flatten() {
         *path = folder.join(&path);
     }
-    Ok(())
 }
 
-fn mappings(document: &Document, all: Vec<mapping::Settings>) -> Result<Mappings, Problem> {
+/// The mappings that can be built.
+fn mappings(document: &Document, all: Vec<mapping::Settings>) -> Mappings {
     let (mut mappings, mut guards, mut names) = (Vec::new(), Vec::new(), HashSet::new());
-    for (index, settings) in all.into_iter().enumerate() {
-        let name = settings.key.clone();
-        let problem = |setting: &str, message: &str| {
+    for (index, mut settings) in all.into_iter().enumerate() {
+        let (name, path) = (settings.key.clone(), format!("mapping.{index}"));
+        let report = |setting: &str, message: &str| {
             let message = format!("in {name:?}, {message}");
-            document.problem(
-                format!("mapping.{index}.{setting}").trim_end_matches('.'),
-                message,
-            )
+            document.report(format!("{path}.{setting}").trim_end_matches('.'), message);
         };
-        let invalid = |it: Invalid| problem(it.setting, &it.message);
+        let invalid = |it: Invalid| report(it.setting, &it.message);
         if !names.insert(name.clone()) {
-            return Err(problem("key", "an earlier mapping has the same pattern"));
+            report("key", "an earlier mapping has the same pattern; remove one");
+        } else if settings.sql.is_some() {
+            if document.lost(&path, "ttl") {
+                settings.ttl.get_or_insert(mapping::Ttl::STAND_IN);
+            }
+            mappings.extend(Mapping::new(settings).map_err(invalid));
+        } else if !document.lost(&path, "sql") {
+            let stray = (document.settings_in(&path)).find(|it| !Guard::SETTINGS.contains(it));
+            if let Some(setting) = stray {
+                let message = "this needs sql; without sql, the application stores the values";
+                report(setting, message);
+            }
+            guards.extend(Guard::new(settings).map_err(invalid));
         }
-        if settings.sql.is_some() {
-            mappings.push(Mapping::new(settings).map_err(invalid)?);
-            continue;
-        }
-        let path = format!("mapping.{index}");
-        if let Some(setting) = document
-            .settings_in(&path)
-            .find(|it| !Guard::SETTINGS.contains(it))
-        {
-            return Err(problem(
-                setting,
-                "this needs sql; without sql, the application stores the values",
-            ));
-        }
-        guards.push(Guard::new(settings).map_err(invalid)?);
     }
-    Ok(Mappings::with_guards(mappings, guards))
+    Mappings::with_guards(mappings, guards)
 }

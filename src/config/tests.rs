@@ -77,7 +77,8 @@ fn every_setting_is_documented_and_paths_start_from_the_files_folder() {
         let error = parse(&format!("{section}\nzzz = 1"))
             .unwrap_err()
             .to_string();
-        for name in error.split_once("here are ").unwrap().1.split(", ") {
+        let names = error.split_once("here are ").unwrap().1.lines().next();
+        for name in names.unwrap().split(", ") {
             let forms = [format!("`{name}"), format!("[{name}]")];
             assert!(forms.iter().any(|it| manual.contains(it)), "{name}");
             assert!(ANNOTATED.contains(name), "{name}");
@@ -185,4 +186,32 @@ fn a_mapping_needs_a_database_and_a_pattern_of_its_own() {
     );
     let twice = parse(&format!("{MINIMAL}{mapping}")).unwrap_err();
     assert!(twice.to_string().contains(":13: mapping.key"), "{twice}");
+}
+
+#[test]
+fn every_mistake_is_reported_once() {
+    let text = "workers = 0
+        [redis]
+        url = 'redis://:${UNSET}@a'
+        timout = '1s'
+        [mysql]
+        url = 'postgres://a@b'
+        [[mapping]]
+        sql = 'SELECT 1'
+        [[mapping]]
+        key = 'a:<id>'
+        ttl = 60
+        sql = 'SELECT v FROM t WHERE id = :di'
+        [[mapping]]
+        key = 'b'
+        slq = 'SELECT 1'
+        ttl = '1h'
+        params.a.mni = 1";
+    let lines = |text| {
+        let mistakes = parse(text).unwrap_err().0;
+        let line = |it: &String| it.split(':').nth(1).unwrap().parse::<u32>().unwrap();
+        Vec::from_iter(mistakes.iter().map(line))
+    };
+    assert_eq!(lines(text), [1, 3, 4, 6, 7, 11, 12, 15, 17]);
+    assert_eq!(lines("a = b c\n[redis]\nurl = 'a\ntimeout = 1s"), [1, 3, 4]);
 }

@@ -12,6 +12,11 @@ use crate::units;
 #[derive(Clone, Copy, Debug)]
 pub struct Ttl(Option<Duration>);
 
+impl Ttl {
+    /// Takes the place of a setting that is wrong, so that the rest of its mapping can be checked.
+    pub const STAND_IN: Self = Self(Some(Duration::from_secs(3600)));
+}
+
 impl<'de> Deserialize<'de> for Ttl {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let hint = "write a duration in quotes, such as \"1h\", or \"never\"";

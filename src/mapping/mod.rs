@@ -22,7 +22,7 @@ mod value;
 pub use cell::Kind;
 pub use definition::{Invalid, MappedKey, Mapping, Resolution};
 pub use guard::Guard;
-pub use keeping::Keeping;
+pub use keeping::{Keeping, Ttl};
 pub use key_type::{Binding, Charset, KeyType};
 pub use plan::{Hint, MAX_BATCH, Parameter, Plan};
 pub use set::Mappings;
