@@ -4,7 +4,7 @@ use std::iter::repeat_with;
 use std::process::Command;
 
 use anyhow::Result;
-use levee::sandbox::{Client, Folder, Port, Process, Redis, find_program};
+use levee::sandbox::{Client, Folder, Port, Process, Proxy, Redis, find_program};
 
 use crate::Bench;
 use crate::load::{Load, preload};
@@ -14,18 +14,33 @@ use crate::traffic::{self, WARM_KEYS, any};
 
 const GETS_PER_SET: u8 = 10;
 
-pub fn compare(bench: &Bench) -> Result<()> {
-    let options = &bench.options;
-    let levee = bench.levee("")?;
-    let twemproxy = Twemproxy::start()?;
-    let mut peers = vec![Peer::of("Levee", &levee), twemproxy.peer()];
-    peers.extend(options.peers.iter().cloned());
+/// Levee first, then its peers, each holding the plain keys.
+pub struct Field {
+    pub peers: Vec<Peer>,
+    _servers: (Proxy, Twemproxy),
+}
 
-    let (sets, gets) = traffic::plain(options.key_count(WARM_KEYS), options.value_size.get());
-    for peer in &peers {
-        bench.cores.give_proxy_core(peer.pid)?;
-        preload(peer, options, &sets)?;
+impl Field {
+    pub fn start(bench: &Bench) -> Result<Self> {
+        let options = &bench.options;
+        let (levee, twemproxy) = (bench.levee("")?, Twemproxy::start()?);
+        let mut peers = vec![Peer::of("Levee", &levee), twemproxy.peer()];
+        peers.extend(options.peers.iter().cloned());
+        let (sets, _) = traffic::plain(options.key_count(WARM_KEYS), options.value_size.get());
+        for peer in &peers {
+            bench.cores.give_proxy_core(peer.pid)?;
+            preload(peer, options, &sets)?;
+        }
+        Ok(Self {
+            peers,
+            _servers: (levee, twemproxy),
+        })
     }
+}
+
+pub fn compare(bench: &Bench, Field { peers, .. }: &Field) -> Result<()> {
+    let options = &bench.options;
+    let (sets, gets) = traffic::plain(options.key_count(WARM_KEYS), options.value_size.get());
     let next = || match fastrand::u8(..=GETS_PER_SET) {
         0 => any(&sets),
         _ => any(&gets),

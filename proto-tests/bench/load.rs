@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
-use levee::sandbox::PATIENCE;
+use levee::sandbox::{Client, PATIENCE};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::Builder;
@@ -19,7 +19,10 @@ use crate::traffic::Exchange;
 const READ_BUFFER: usize = 64 << 10;
 const PRELOAD_PIPELINE: usize = 32;
 
+#[derive(Clone, Copy)]
 pub struct Load {
+    /// A command that each connection begins with.
+    pub greeting: Option<&'static [&'static str]>,
     pub address: SocketAddr,
     pub watched: Watched,
     pub connections: usize,
@@ -31,10 +34,8 @@ impl Load {
     pub fn on(peer: &Peer, options: &Options, pipeline: usize) -> Self {
         Self {
             address: peer.address,
-            watched: Watched {
-                proxy: peer.pid,
-                database: None,
-            },
+            watched: peer.into(),
+            greeting: None,
             connections: options.connections.get(),
             pipeline,
             duration: options.seconds,
@@ -46,9 +47,13 @@ impl Load {
         block_on(async {
             let mut streams = Vec::new();
             for _ in 0..self.connections {
-                let stream = TcpStream::connect(self.address).await?;
-                stream.set_nodelay(true)?;
-                streams.push(stream);
+                let mut client = Client::connect(self.address)?;
+                self.greeting
+                    .map(|greeting| client.run(greeting))
+                    .transpose()?;
+                let stream = client.stream().try_clone()?;
+                stream.set_nonblocking(true)?;
+                streams.push(TcpStream::from_std(stream)?);
             }
             let exchanges = RefCell::new(exchanges);
             let meter = RefCell::new(Meter::start(self.watched)?);
@@ -85,6 +90,9 @@ impl Load {
 
 /// Performs each exchange once, however long that takes.
 pub fn preload(peer: &Peer, options: &Options, exchanges: &[Exchange]) -> Result<()> {
+    if exchanges.is_empty() {
+        return Ok(());
+    }
     let load = Load {
         duration: Duration::MAX,
         ..Load::on(peer, options, PRELOAD_PIPELINE)

@@ -1,13 +1,16 @@
 //! The benchmark. Run it with `scripts/bench`; `docs/testing.md` explains its tables.
 
 mod cold;
+mod commands;
 mod forwarding;
 mod load;
+mod local;
 mod mapped;
 mod meter;
 mod options;
 mod recipe;
 mod report;
+mod scale;
 mod traffic;
 
 use anyhow::Result;
@@ -29,10 +32,14 @@ impl Bench {
     fn levee(&self, config: &str) -> Result<Proxy> {
         let url = self.cluster.url();
         let config = format!("workers = 1\n[redis]\nurl = {url:?}\n{config}");
-        let proxy = Proxy::start(env!("CARGO_BIN_EXE_levee").as_ref(), &config)?;
+        let proxy = start_levee(&config)?;
         self.cores.give_proxy_core(proxy.pid())?;
         Ok(proxy)
     }
+}
+
+fn start_levee(config: &str) -> Result<Proxy> {
+    Proxy::start(env!("CARGO_BIN_EXE_levee").as_ref(), config)
 }
 
 fn main() -> Result<()> {
@@ -44,21 +51,35 @@ fn main() -> Result<()> {
     let cores = Cores::split()?;
     // The servers inherit this.
     cores.give_other_cores(std::process::id())?;
+    levee::sandbox::raise_open_files_limit()?;
     let bench = Bench {
+        cluster: Cluster::start(options.primaries.get(), 0, &[])?,
         options,
         cores,
-        cluster: Cluster::start(3, 0, &[])?,
     };
     report::preamble(&bench)?;
 
     let wanted = |workload| bench.options.workloads.contains(&workload);
-    if wanted(Workload::Forwarding) {
-        forwarding::compare(&bench)?;
+    if wanted(Workload::Forwarding) || wanted(Workload::Commands) {
+        let field = forwarding::Field::start(&bench)?;
+        if wanted(Workload::Forwarding) {
+            forwarding::compare(&bench, &field)?;
+        }
+        if wanted(Workload::Commands) {
+            commands::compare(&bench, &field)?;
+        }
     }
-    if wanted(Workload::Hits) || wanted(Workload::Cold) {
+    if wanted(Workload::Scale) {
+        scale::idle(&bench)?;
+        scale::workers(&bench)?;
+    }
+    if wanted(Workload::Hits) || wanted(Workload::Cold) || wanted(Workload::Local) {
         let shop = mapped::Shop::start(&bench)?;
         if wanted(Workload::Hits) {
             mapped::compare_hits(&bench, &shop)?;
+        }
+        if wanted(Workload::Local) {
+            local::compare(&bench, &shop)?;
         }
         if wanted(Workload::Cold) {
             cold::compare(&bench, &shop)?;

@@ -9,6 +9,8 @@ use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 
+use crate::options::Peer;
+
 pub struct Cores {
     pub proxy: usize,
     pub others: Vec<usize>,
@@ -49,12 +51,12 @@ fn pin(pid: u32, cores: &[usize]) -> Result<()> {
 }
 
 /// User and kernel time of all the process's threads, living or not, to the nanosecond.
-fn cpu_time(pid: u32) -> Result<Duration> {
+pub fn cpu_time(pid: u32) -> Result<Duration> {
     let clock = clock_getcpuclockid(Pid::from_raw(pid.cast_signed()))?;
     Ok(clock.now()?.into())
 }
 
-fn resident_mib(pid: u32) -> Result<f64> {
+pub fn resident_mib(pid: u32) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
     let kib = line.and_then(|line| line.split_whitespace().next());
@@ -66,6 +68,15 @@ fn resident_mib(pid: u32) -> Result<f64> {
 pub struct Watched {
     pub proxy: u32,
     pub database: Option<u32>,
+}
+
+impl From<&Peer> for Watched {
+    fn from(peer: &Peer) -> Self {
+        Self {
+            proxy: peer.pid,
+            database: None,
+        }
+    }
 }
 
 /// One contender's round. Times are in microseconds.

@@ -23,6 +23,9 @@ pub struct Options {
     pub value_size: NonZeroUsize,
     #[arg(long, default_value = "50")]
     pub connections: NonZeroUsize,
+    /// In the Cluster behind Levee
+    #[arg(long, default_value = "3")]
+    pub primaries: NonZeroUsize,
     /// Measured rounds, after one to warm up
     #[arg(long, default_value = "5")]
     pub rounds: NonZeroUsize,
@@ -47,6 +50,12 @@ impl Options {
 pub enum Workload {
     /// One SET to ten GETs, beside twemproxy
     Forwarding,
+    /// MGET, large replies, scripts, transactions, RESP3, SCAN, pub/sub and TLS
+    Commands,
+    /// Idle connections, and two workers beside one
+    Scale,
+    /// Skewed reads from the local cache, beside a direct Redis
+    Local,
     /// Hits on mapped keys and null markers, beside plain keys
     Hits,
     /// Filling cold keys, beside the cache-aside recipe

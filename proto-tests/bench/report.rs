@@ -8,7 +8,7 @@ use crate::Bench;
 use crate::meter::Sample;
 
 pub struct Contender<'a> {
-    name: String,
+    pub name: String,
     round: Box<dyn Fn() -> Result<Sample> + 'a>,
 }
 

@@ -49,6 +49,13 @@ impl Exchange {
         exchange
     }
 
+    pub fn raw(command: impl IntoIterator<Item: AsRef<[u8]>>, reply: impl Into<Vec<u8>>) -> Self {
+        Self {
+            reply: reply.into(),
+            ..Self::asking(command, 1)
+        }
+    }
+
     fn asking(command: impl IntoIterator<Item: AsRef<[u8]>>, keys: usize) -> Self {
         let mut exchange = Self {
             keys,
