@@ -5,6 +5,7 @@ pub mod support;
 mod access;
 mod compat;
 mod demo;
+mod feed;
 mod loading;
 mod mysql;
 mod pressure;

@@ -20,6 +20,8 @@ pub mod mysql;
 
 pub mod cache;
 
+pub mod binlog;
+
 pub mod client;
 
 pub mod config;

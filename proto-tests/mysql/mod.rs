@@ -28,7 +28,7 @@ const NUMBERS: &str = "CREATE TABLE digits (d INT); \
     INSERT INTO t SELECT n, 10 * n FROM (SELECT a.d * 1000 + b.d * 100 + c.d * 10 + e.d AS n \
     FROM digits a, digits b, digits c, digits e WHERE a.d < 2) numbers;";
 
-fn mapping(key: &str, sql: &str) -> String {
+pub fn mapping(key: &str, sql: &str) -> String {
     format!("[[mapping]]\nkey = '{key}'\nsql = '''{sql} '''\nttl = '1h'\n")
 }
 
@@ -52,7 +52,7 @@ fn count(outcomes: &[String], start: &str) -> usize {
     outcomes.iter().filter(|it| it.starts_with(start)).count()
 }
 
-fn is_mariadb() -> bool {
+pub fn is_mariadb() -> bool {
     database().flavor() == Flavor::MariaDb
 }
 

@@ -75,11 +75,11 @@ impl Kind {
     }
 }
 
-fn big_endian<'b>(bytes: impl Iterator<Item = &'b u8>) -> u64 {
+pub fn big_endian<'b>(bytes: impl Iterator<Item = &'b u8>) -> u64 {
     bytes.fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
-fn little_endian(bytes: &[u8]) -> u64 {
+pub fn little_endian(bytes: &[u8]) -> u64 {
     big_endian(bytes.iter().rev())
 }
 

@@ -6,8 +6,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::changes::{self, OnChange};
 use super::pattern::{Captures, Pattern};
 use super::rules::{self, Rules};
+use super::sql::TableName;
+use super::tracing::fingerprint;
 use super::{Consistency, Keeping, KeyType, Parameter, Plan, Rows, Settings, Sql};
 
 #[derive(Debug)]
@@ -15,8 +18,10 @@ pub struct Mapping {
     pub(super) index: usize,
     pub(super) pattern: Pattern,
     name: String,
-    rules: Vec<Rules>,
+    pub(super) rules: Vec<Rules>,
     sql: Sql,
+    pub(super) changes: Vec<(TableName, OnChange)>,
+    pub(super) fingerprint: String,
     rows: Rows,
     keeping: Keeping,
     null_ttl: Duration,
@@ -66,6 +71,7 @@ impl Mapping {
                 "this is for a mapping without sql; remove it".into(),
             ));
         }
+        let fingerprint = fingerprint(&settings);
         let name = settings.key;
         let pattern = Pattern::parse(&name).map_err(at("key"))?;
         let sql =
@@ -86,6 +92,8 @@ impl Mapping {
             name,
             rules,
             sql,
+            changes: changes::parse(&settings.changes).map_err(at("changes"))?,
+            fingerprint,
             rows: settings.rows,
             keeping,
             null_ttl: settings.null_ttl,

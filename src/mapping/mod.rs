@@ -4,6 +4,7 @@
 //! of the key columns, arrives later as a [`Plan`], and is replaced when the schema changes.
 
 mod cell;
+mod changes;
 mod definition;
 mod guard;
 mod keeping;
@@ -17,9 +18,11 @@ mod settings;
 mod sql;
 #[cfg(test)]
 mod tests;
+mod tracing;
 mod value;
 
-pub use cell::Kind;
+pub use cell::{Kind, big_endian, little_endian};
+pub use changes::OnChange;
 pub use definition::{Invalid, MappedKey, Mapping, Resolution};
 pub use guard::Guard;
 pub use keeping::{Keeping, Ttl};
@@ -27,7 +30,7 @@ pub use key_type::{Binding, Charset, KeyType};
 pub use plan::{Hint, MAX_BATCH, Parameter, Plan};
 pub use set::Mappings;
 pub use settings::{Consistency, Rows, Settings};
-pub use sql::{Source, Sql, Statement};
+pub use sql::{HasColumn, KeyQuery, Link, Source, Sql, Statement, TableName, TableUse};
 pub use value::{Layout, Value};
 
 /// Keys that begin with this are Levee's own, and belong to no mapping.

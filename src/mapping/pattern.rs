@@ -71,6 +71,18 @@ impl Pattern {
         self.literals.iter().map(String::len).sum()
     }
 
+    /// The key that has these parameters.
+    pub fn fill<V: AsRef<[u8]>>(&self, values: &[V]) -> Vec<u8> {
+        let lengths = values.iter().map(|value| value.as_ref().len());
+        let mut key = Vec::with_capacity(self.specificity() + lengths.sum::<usize>());
+        key.extend_from_slice(self.prefix());
+        for (value, literal) in values.iter().zip(&self.literals[1..]) {
+            key.extend_from_slice(value.as_ref());
+            key.extend_from_slice(literal.as_bytes());
+        }
+        key
+    }
+
     /// Each parameter runs up to the first occurrence of the literal that follows it.
     pub fn captures(&self, key: &[u8]) -> Option<Captures> {
         let mut at = key.len() - key.strip_prefix(self.prefix())?.len();

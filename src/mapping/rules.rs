@@ -50,6 +50,21 @@ impl Rules {
         too_short.then_some("min_length is above max_length")
     }
 
+    /// The rules in a form that no release changes.
+    pub fn summary(&self) -> serde_json::Value {
+        let pattern = self.pattern.as_ref().map(Regex::as_str);
+        let [min, max] = [self.min, self.max].map(|end| end.map(|it| it.to_string()));
+        let declared = self.r#type.map(|it| it as u8);
+        serde_json::json!([
+            declared,
+            min,
+            max,
+            self.min_length,
+            self.max_length,
+            pattern
+        ])
+    }
+
     pub fn accept(&self, value: &[u8]) -> bool {
         let range = self.min.unwrap_or(i128::MIN)..=self.max.unwrap_or(i128::MAX);
         let has_range = self.min.is_some() || self.max.is_some();

@@ -36,6 +36,9 @@ pub struct Settings {
     pub consistency: Consistency,
     #[serde(default)]
     pub params: BTreeMap<String, Rules>,
+    /// By table, what to do about changes that the SQL does not tie to keys.
+    #[serde(default)]
+    pub changes: BTreeMap<String, String>,
     #[serde(default = "yes")]
     pub refresh_ahead: bool,
     #[serde(default, deserialize_with = "units::some_duration")]

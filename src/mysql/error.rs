@@ -53,6 +53,8 @@ pub enum Fault {
 
 const TOO_MANY_CONNECTIONS: [u16; 3] = [1040, 1203, 1226];
 const LOGIN_REFUSED: [u16; 3] = [1044, 1045, 1698];
+/// For a table, a column, and a statement that needs a global privilege.
+const ACCESS_DENIED: [u16; 3] = [1142, 1143, 1227];
 /// A syntax error, and an ambiguous column.
 const BAD_SQL: [u16; 2] = [1064, 1052];
 /// A shutdown, a killed connection, and MySQL's farewell to an idle one.
@@ -80,6 +82,10 @@ impl Fault {
 
     pub fn is_timeout(&self) -> bool {
         matches!(self, Self::Timeout(_)) || self.is_any_of(&TIMED_OUT)
+    }
+
+    pub fn is_access_denied(&self) -> bool {
+        self.is_any_of(&ACCESS_DENIED)
     }
 
     pub fn is_connection_limit(&self) -> bool {

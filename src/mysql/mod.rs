@@ -26,6 +26,11 @@ pub use queue::Health;
 pub use settings::{Invalidation, Settings};
 pub use url::MysqlUrl;
 
+pub(crate) use connection::{Connection, Session, cell, text};
+pub(crate) use error::Fault;
+pub(crate) use schema::{Declared, Schema};
+pub(crate) use url::File;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// No lock here guards a state that a panic could leave half changed.

@@ -15,11 +15,13 @@ use url::Url;
 pub struct MysqlUrl {
     /// Everything but the files.
     options: Box<MySqlConnectOptions>,
+    /// `options` does not give it back.
+    password: Option<String>,
     files: Vec<(File, PathBuf)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum File {
+pub(crate) enum File {
     Ca,
     Certificate,
     Key,
@@ -34,7 +36,16 @@ impl MysqlUrl {
         }
     }
 
-    pub(super) fn options(&self) -> MySqlConnectOptions {
+    pub(crate) fn password(&self) -> Option<&str> {
+        self.password.as_deref()
+    }
+
+    pub(crate) fn file(&self, wanted: File) -> Option<PathBuf> {
+        let found = self.files.iter().rfind(|(file, _)| *file == wanted);
+        found.map(|(_, path)| path.clone())
+    }
+
+    pub(crate) fn options(&self) -> MySqlConnectOptions {
         let options = (*self.options).clone();
         (self.files.iter()).fold(options, |options, (file, path)| match file {
             File::Ca => options.ssl_ca(path),
@@ -86,8 +97,9 @@ impl FromStr for MysqlUrl {
             .host(host.trim_matches(['[', ']']))
             .port(url.port().unwrap_or(3306))
             .username(&decode(url.username())?);
-        if let Some(password) = url.password() {
-            options = options.password(&decode(password)?);
+        let password = url.password().map(decode).transpose()?;
+        if let Some(password) = &password {
+            options = options.password(password);
         }
         if !database.is_empty() {
             options = options.database(&decode(database)?);
@@ -112,7 +124,11 @@ impl FromStr for MysqlUrl {
         }
         let mode = ssl_mode(mode.as_deref(), has(File::Ca) || has(File::Key))?;
         let options = Box::new(options.ssl_mode(mode));
-        Ok(Self { options, files })
+        Ok(Self {
+            options,
+            password,
+            files,
+        })
     }
 }
 

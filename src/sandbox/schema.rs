@@ -20,7 +20,8 @@ impl Schema {
         Session::open(admin)?.run(&format!(
             "CREATE DATABASE `{name}`;
              CREATE USER `{name}`@'127.0.0.1' IDENTIFIED BY '{password}';
-             GRANT ALL ON `{name}`.* TO `{name}`@'127.0.0.1'"
+             GRANT ALL ON `{name}`.* TO `{name}`@'127.0.0.1';
+             GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO `{name}`@'127.0.0.1'"
         ))?;
         Ok(Self {
             name: name.into(),

@@ -110,7 +110,7 @@ fn ungrouped_select(query: &mut Query) -> Option<&mut Select> {
 }
 
 /// Window functions, row numbers and variables carry something from one row to the next.
-fn sees_other_rows(query: &Query) -> bool {
+pub fn sees_other_rows(query: &Query) -> bool {
     let is_rownum = |name: &str| name.eq_ignore_ascii_case("rownum");
     let found = visit_expressions(query, |expr| match expr {
         Expr::Function(it) if it.over.is_some() || is_rownum(&it.name.to_string()) => Break(()),
@@ -120,7 +120,7 @@ fn sees_other_rows(query: &Query) -> bool {
     found.is_break()
 }
 
-fn conjuncts(expr: &Expr) -> Vec<&Expr> {
+pub fn conjuncts(expr: &Expr) -> Vec<&Expr> {
     let expr = unwrap(expr);
     match expr {
         Expr::BinaryOp {

@@ -112,7 +112,7 @@ fn orderings(expr: &Expr) -> Vec<(&Expr, &Expr)> {
     }
 }
 
-fn same(a: &Ident, b: &Ident) -> bool {
+pub fn same(a: &Ident, b: &Ident) -> bool {
     a.value.to_lowercase() == b.value.to_lowercase()
 }
 

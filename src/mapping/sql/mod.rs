@@ -2,11 +2,14 @@
 
 mod batch;
 mod columns;
+mod key_query;
 mod parse;
 mod render;
+mod table_name;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod trace;
 
 use sqlparser::ast::{Expr, Query, SelectItem, SetExpr, Value};
 
@@ -14,7 +17,10 @@ use super::Parameter;
 use batch::Batch;
 
 pub use columns::Source;
+pub use key_query::KeyQuery;
 pub use render::Statement;
+pub use table_name::TableName;
+pub use trace::{HasColumn, Link, TableUse};
 
 /// Functions whose result is a JSON document, which MariaDB's result sets do not say.
 const JSON_FUNCTIONS: &str = "ARRAY ARRAYAGG ARRAY_APPEND ARRAY_INSERT COMPACT EXTRACT INSERT KEYS \
@@ -44,6 +50,17 @@ impl Sql {
     /// so each comes as a list of places to look, and the first that exists is the one.
     pub fn compared_columns(&self, parameter: usize) -> &[Vec<Source>] {
         &self.compared[parameter]
+    }
+
+    /// Each place where the SQL reads a table, and how the rows there are tied to the key. Without
+    /// `has_column`, a name is taken to be a column of any table that helps.
+    pub fn trace(&self, has_column: Option<HasColumn>) -> Vec<TableUse> {
+        trace::uses(&self.query, self.compared.len(), has_column)
+    }
+
+    /// Whether the SQL can give a row when its conditions pass none, as far as its text tells.
+    pub fn answers_without_rows(&self) -> bool {
+        trace::answers_without_rows(&self.query)
     }
 
     /// The SQL as written, for the server to check before the parameters have types.

@@ -23,6 +23,19 @@ fn bare(sql: &str) -> impl Iterator<Item = Token> {
     read(sql).into_iter().flatten().map(|it| it.token)
 }
 
+/// Each `:name` in `sql`, once.
+pub fn parameter_names(sql: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for pair in bare(sql).collect::<Vec<_>>().windows(2) {
+        if let [Token::Colon, Token::Word(word)] = pair
+            && !names.contains(&word.value)
+        {
+            names.push(word.value.clone());
+        }
+    }
+    names
+}
+
 /// Refuses SQL that would mean something else as the parser has `printed` it.
 pub fn check_reprint(written: &str, printed: &str) -> Result<(), &'static str> {
     let versioned = |sql: &str| sql.matches("/*!").chain(sql.matches("/*M!")).count();

@@ -1,0 +1,3 @@
+//! Following the database's binlog.
+
+pub mod feed;
