@@ -4,6 +4,8 @@
 
 pub mod units;
 
+pub mod log;
+
 pub mod resp;
 
 pub mod net;

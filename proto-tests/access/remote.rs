@@ -19,6 +19,8 @@ fn remote_client(backend: &Redis, settings: client::Settings) -> Connection {
     let serve = async move || {
         let backend = redis::Backend::new(redis::Redis::start(&url.into()).await.unwrap());
         let worker = Worker {
+            metrics: levee::metrics::WorkerMetrics::register(),
+            successor: Default::default(),
             settings,
             tls: None,
             peers: Default::default(),

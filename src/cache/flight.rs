@@ -5,7 +5,6 @@
 //! establish an answer, the flight boards those who are waiting. Whoever is left gets another round.
 
 use std::rc::Rc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use tokio::time::{Instant, sleep};
@@ -14,7 +13,7 @@ use super::flights::{Readers, answer_all, await_answer};
 use super::lease::{Claim, Lease, Stored, poll_pause};
 use super::{Cache, Loaded};
 use crate::mapping::MappedKey;
-use crate::metrics;
+use crate::metrics::{self, Counter};
 use crate::resp::{encode, reply};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +24,7 @@ pub(super) enum Urgency {
 }
 
 pub(super) async fn join(cache: &Rc<Cache>, key: MappedKey, urgency: Urgency) -> Loaded {
-    let name = key.key.clone();
+    let (name, metrics) = (key.key.clone(), key.mapping.metrics);
     let start = || {
         Flight {
             cache: cache.clone(),
@@ -34,7 +33,7 @@ pub(super) async fn join(cache: &Rc<Cache>, key: MappedKey, urgency: Urgency) ->
         }
         .run()
     };
-    await_answer(cache.shared.flights.join(name, start)).await
+    await_answer(cache.shared.flights.join(name, metrics, start)).await
 }
 
 struct Flight {
@@ -82,12 +81,12 @@ impl Flight {
                 Claim::Filled(value) => return Loaded::Row(value),
                 Claim::Occupied => return Loaded::Absent(None),
                 Claim::NullMarker => {
-                    metrics::NULL_HITS.add(1);
+                    self.note(&metrics::NULL_HITS);
                     return Loaded::absent(&self.key);
                 }
                 Claim::HolderFailed(error) => return Loaded::Failed(error),
                 Claim::HeldBy(_) if start.elapsed() > longest_wait => {
-                    metrics::REFUSED_LOADS.add(1);
+                    self.note(&metrics::REFUSED_LOADS);
                     return Loaded::Failed(encode::error(format_args!(
                         "DBBUSY mapping {}: another proxy has been loading this key for too long",
                         self.key.mapping.name()
@@ -119,6 +118,11 @@ impl Flight {
         }
         let late = shared.flights.take(&self.key.key);
         let serves_late_readers = match (lease, result, &answer) {
+            // The config was reloaded meanwhile, or the process is stopping.
+            (Some(lease), ..) if shared.is_retired() => {
+                lease.release().await;
+                false
+            }
             // Readers are not refused for what only background work was.
             (Some(lease), _, Loaded::Failed(_)) if is_background => {
                 lease.release().await;
@@ -149,18 +153,18 @@ impl Flight {
         answer
     }
 
+    fn note(&self, counter: &Counter) {
+        self.key.mapping.metrics.add(counter, 1);
+    }
+
     /// Returns whether Redis accepted the fill.
     fn count(&self, stored: &Stored) -> bool {
-        static WARNED: AtomicBool = AtomicBool::new(false);
         match stored {
-            Stored::Yes => {
-                metrics::FILLS.add(1);
-                WARNED.store(false, Ordering::Relaxed);
-            }
-            Stored::Overtaken => metrics::CANCELLED_FILLS.add(1),
+            Stored::Yes => self.note(&metrics::FILLS),
+            Stored::Overtaken => self.note(&metrics::CANCELLED_FILLS),
             Stored::Failed(error) => {
-                metrics::FAILED_FILLS.add(1);
-                if !reply::has_code(error, "TRYAGAIN") && !WARNED.swap(true, Ordering::Relaxed) {
+                self.note(&metrics::FAILED_FILLS);
+                if !reply::has_code(error, "TRYAGAIN") {
                     let mapping = self.key.mapping.name();
                     tracing::warn!(
                         mapping,

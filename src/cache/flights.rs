@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use tokio::sync::oneshot;
 
 use super::Loaded;
-use crate::metrics;
+use crate::metrics::{COALESCED_READS, MISSES, MappingMetrics};
 use crate::resp::encode;
 
 pub(super) type Readers = SmallVec<[oneshot::Sender<Loaded>; 1]>;
@@ -22,13 +22,14 @@ impl Flights {
     pub fn join<F: Future<Output = ()> + 'static>(
         &self,
         key: Bytes,
+        metrics: &MappingMetrics,
         start: impl FnOnce() -> F,
     ) -> oneshot::Receiver<Loaded> {
-        metrics::MISSES.add(1);
+        metrics.add(&MISSES, 1);
         let (reader, answer) = oneshot::channel();
         match self.0.entry(key) {
             Entry::Occupied(mut waiting) => {
-                metrics::COALESCED_READS.add(1);
+                metrics.add(&COALESCED_READS, 1);
                 waiting.get_mut().push(reader);
             }
             Entry::Vacant(none) => {

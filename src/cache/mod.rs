@@ -95,7 +95,7 @@ impl Cache {
     /// Whether rows of `mapping` may be put into Redis now.
     #[inline]
     pub fn may_store(&self, mapping: &Mapping) -> bool {
-        self.freshness().is_none_or(|it| it.may_store(mapping))
+        !self.shared.is_retired() && self.freshness().is_none_or(|it| it.may_store(mapping))
     }
 
     /// Waits at the barrier for the sake of strict reads.

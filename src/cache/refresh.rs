@@ -139,7 +139,8 @@ impl Cache {
             }
             Some(row)
         };
-        let Some(row) = Lease::hold_during(Some(&lease), load).await else {
+        let row = Lease::hold_during(Some(&lease), load).await;
+        let Some(row) = row.filter(|_| !self.shared.is_retired()) else {
             lease.release().await;
             return Refreshed::NotNow;
         };
@@ -153,7 +154,7 @@ impl Cache {
             .collect();
         match Stored::from(run(&FINISH, &args).await) {
             Stored::Yes => {
-                metrics::REFRESHES.add(1);
+                key.mapping.metrics.add(&metrics::REFRESHES, 1);
                 Refreshed::Done
             }
             Stored::Overtaken | Stored::Failed(_) => Refreshed::NotNow,

@@ -1,6 +1,7 @@
 //! What all threads share of the cache.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::flights::Flights;
 use super::hot::HotKeys;
@@ -37,6 +38,7 @@ pub struct Shared {
     pub(super) to_reload: KeyQueue,
     pub(super) recently_read: KeyQueue,
     pub(super) recently_filled: KeyQueue,
+    retired: AtomicBool,
 }
 
 impl Shared {
@@ -73,11 +75,21 @@ impl Shared {
             to_reload: KeyQueue::new(KEYS_TO_RELOAD),
             recently_read: KeyQueue::new(READS_TO_RANK),
             recently_filled: KeyQueue::new(FILLS_TO_RANK),
+            retired: AtomicBool::new(false),
         }
     }
 
     pub fn hot_keys(&self) -> &Arc<HotKeys> {
         &self.hot
+    }
+
+    /// From now on, rows are served but never stored: their mappings may no longer be in force.
+    pub fn retire(&self) {
+        self.retired.store(true, Ordering::SeqCst);
+    }
+
+    pub(super) fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::SeqCst)
     }
 
     pub(super) fn loader(&self) -> &Loader {

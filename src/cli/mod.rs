@@ -3,10 +3,11 @@
 mod demo;
 mod run;
 
-use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::log;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -25,11 +26,10 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+    // `run` logs as its config says.
+    if !matches!(cli.command, Command::Run(_)) {
+        log::start(&log::Settings::default());
+    }
     let result = match cli.command {
         Command::Run(options) => run::run(options),
         Command::Demo(options) => demo::run(options),

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::LocalSet;
 
 use crate::config::Config;
-use crate::server;
+use crate::{log, server};
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("source").required(true))]
@@ -43,6 +43,7 @@ pub fn run(options: Options) -> Result<()> {
     };
     config.listen = options.listen.unwrap_or(config.listen);
     config.workers = options.workers.unwrap_or(config.workers);
+    log::start(&config.log);
 
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

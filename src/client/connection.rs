@@ -48,6 +48,8 @@ pub async fn serve(worker: Rc<Worker>, socket: TcpStream, address: SocketAddr) {
         starved: true,
         worker: worker.clone(),
         accounted: 0,
+        timed: None,
+        draining: false,
     };
     let mut session = Session::new(worker, peer);
     if is_one_too_many {
@@ -65,6 +67,9 @@ pub async fn serve(worker: Rc<Worker>, socket: TcpStream, address: SocketAddr) {
         }
     }
     wire.socket.shut_down();
+    if wire.draining {
+        Box::pin(wire.socket.linger()).await;
+    }
 }
 
 /// The part of a connection that keeps moving while a command runs alone with the session.
@@ -80,6 +85,10 @@ struct Wire {
     worker: Rc<Worker>,
     /// The bytes that it holds, as last reported.
     accounted: usize,
+    /// The round being timed: the ticket after its last, and when it began.
+    timed: Option<(u64, Instant)>,
+    /// The process is stopping.
+    draining: bool,
 }
 
 impl Wire {
@@ -100,6 +109,7 @@ impl Wire {
             self.take_notices(cx)?;
             self.pipeline.collect(cx);
             self.pipeline.emit(&mut self.socket.output);
+            self.stop_timing();
             if !self.starved && !session.closing {
                 self.dispatch_input(session)?;
             }
@@ -107,13 +117,20 @@ impl Wire {
                 session.state.watch.is_none() && session.state.tracker.is_none();
             self.pipeline.release();
             let due = self.pipeline.emit(&mut self.socket.output);
+            self.stop_timing();
             if self.pipeline.is_empty()
                 && let Some(alone) = self.next_alone.take()
             {
                 return Poll::Ready(Ok(alone));
             }
             let flushed = due && self.write(cx)?;
-            if !session.closing && self.socket.read(cx, self.starved)? {
+            let has_news = !session.closing && self.socket.read(cx, self.starved)?;
+            if self.draining && session.state.transaction.is_none() && session.state.watch.is_none()
+            {
+                // What has been received is still answered, and an open transaction may end.
+                self.socket.at_end = true;
+            }
+            if has_news {
                 self.starved = false;
                 if matches!(session.state.gate, Gate::Closed(_)) {
                     session.state.gate = Gate::Unchecked;
@@ -160,11 +177,22 @@ impl Wire {
             }
         }
         self.write(cx)?;
-        if may_block && self.socket.at_end {
+        if may_block && (self.socket.at_end || self.draining) {
             // As in Redis: nothing may be popped for a client that has left.
             return Poll::Ready(Err(Closed));
         }
         Poll::Pending
+    }
+
+    #[inline]
+    fn stop_timing(&mut self) {
+        let answered = self.pipeline.tickets().start;
+        if let Some((_, began)) = self.timed.take_if(|(end, _)| *end <= answered) {
+            self.worker
+                .metrics
+                .request_time
+                .observe_time(began.elapsed());
+        }
     }
 
     #[inline]
@@ -191,6 +219,7 @@ impl Wire {
             if notices.killed {
                 return Err(Closed);
             }
+            self.draining |= notices.draining;
             // Behind every reply now owed: an invalidation must not precede the value that it voids.
             for push in notices.pushes {
                 self.pipeline.answer(push, Manner::default());
@@ -207,17 +236,26 @@ impl Wire {
             self.next_alone = Some((Alone::CheckGate, Manner::default()));
             return Ok(());
         }
+        while let Some(successor) = self.worker.successor.get().cloned() {
+            (self.worker, session.worker) = (successor.clone(), successor);
+        }
         let upstream = match session.pool.route() {
             Err(no_topology) => Err(no_topology),
             Ok(route) => match self.pipeline.upstream() {
-                Some(current) if Rc::ptr_eq(&current.route, &route) => Ok(current.clone()),
-                // On a new route, a command could overtake one that is under way on the old.
+                Some(current)
+                    if Rc::ptr_eq(&current.route, &route)
+                        && Rc::ptr_eq(&current.worker, &self.worker) =>
+                {
+                    Ok(current.clone())
+                }
+                // On a new route or config, a command could overtake one that is under way on the old.
                 _ if !self.pipeline.is_empty() => return Ok(()),
                 _ => Ok(self.pipeline.switch_to(Upstream::new(session, route))),
             },
         };
         self.scanner.before_login = matches!(session.state.gate, Gate::Closed(_));
-        let mut last_command = None;
+        let (mut last_command, mut requests) = (None, 0);
+        let first_ticket = self.pipeline.tickets().end;
         while self.pipeline.has_room() && self.socket.has_room(self.pipeline.held_bytes()) {
             let request = match self.scanner.next(&mut self.socket.input) {
                 Ok(Some(request)) => request,
@@ -230,6 +268,7 @@ impl Wire {
                     break;
                 }
             };
+            requests += 1;
             let manner = Manner {
                 silent: session.take_silence(),
                 caching: session.state.caching.take(),
@@ -254,9 +293,14 @@ impl Wire {
             }
         }
         self.pipeline.end_round();
+        self.worker.metrics.add_requests(requests);
         if let Some(command) = last_command {
+            let (now, end) = (Instant::now(), self.pipeline.tickets().end);
+            if end > first_ticket {
+                self.timed.get_or_insert((end, now));
+            }
             let mut details = self.peer.details();
-            details.last_command = Some((command.name.clone(), Instant::now()));
+            details.last_command = Some((command.name.clone(), now));
             details.queued = session.state.transaction.as_ref().map(|open| open.queued());
         }
         Ok(())

@@ -16,6 +16,7 @@ mod socket;
 mod transaction;
 mod upstream;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -26,9 +27,10 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::cache::Cache;
 use crate::cache::hot::{HotKeys, Sampler};
+use crate::metrics::WorkerMetrics;
 use crate::redis::Backend;
 
-/// What the clients of one worker share.
+/// What the clients of one worker share, under one config.
 pub struct Worker {
     pub settings: Settings,
     pub tls: Option<TlsAcceptor>,
@@ -38,4 +40,7 @@ pub struct Worker {
     pub cache: Option<Rc<Cache>>,
     pub hot_keys: Arc<HotKeys>,
     pub sampler: Sampler,
+    pub metrics: &'static WorkerMetrics,
+    /// Set by a reload. Each client moves over before its next command.
+    pub successor: OnceCell<Rc<Worker>>,
 }

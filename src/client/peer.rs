@@ -93,6 +93,13 @@ impl Peers {
         self.by_id.len()
     }
 
+    /// Has every client closed once it has the replies to what it has sent.
+    pub fn drain(&self) {
+        for peer in self.all() {
+            peer.notify(|notices| notices.draining = true);
+        }
+    }
+
     /// Oldest first.
     pub(super) fn all(&self) -> Vec<Arc<Peer>> {
         let mut peers: Vec<_> = self.by_id.iter().map(|peer| peer.clone()).collect();
@@ -147,6 +154,7 @@ pub(super) struct Notices {
     /// Finished frames that no command asked for.
     pub pushes: Vec<Bytes>,
     pub killed: bool,
+    pub draining: bool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

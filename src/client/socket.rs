@@ -1,11 +1,12 @@
 //! A client's socket, and the limits on what is buffered for it.
 
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use bytes::BytesMut;
-use tokio::time::{Sleep, sleep};
+use tokio::time::{Sleep, sleep, timeout};
 
 use crate::net::{self, Stream, WriteQueue};
 
@@ -13,6 +14,8 @@ use crate::net::{self, Stream, WriteQueue};
 const READ_AHEAD: usize = 64 << 10;
 /// How long a client that is over its limit of unread replies may go without reading.
 const READER_PATIENCE: Duration = Duration::from_secs(10);
+/// A round trip across any network that a cache is used over.
+const LINGER: Duration = Duration::from_millis(200);
 
 /// The connection is over.
 pub(super) struct Closed;
@@ -95,6 +98,19 @@ impl Socket {
             "closed a client that left more than clients.max_unread of replies unread"
         );
         Closed
+    }
+
+    /// Discards input for a moment. Closing on unread input resets the connection, which can
+    /// destroy replies that are still on their way.
+    pub async fn linger(&mut self) {
+        let discard = async {
+            while let Ok(1..) =
+                poll_fn(|cx| net::poll_fill(&mut self.stream, cx, &mut self.input)).await
+            {
+                self.input.clear();
+            }
+        };
+        timeout(LINGER, discard).await.ok();
     }
 
     /// TLS's farewell, if the socket has room for it.

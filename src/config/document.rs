@@ -13,7 +13,9 @@ use super::error::{Problem, closest, reword};
 use super::places::{self, Place};
 
 /// Settings that hold one of a few words, whatever its letter case.
-const WORDS: [&str; 5] = [
+const WORDS: [&str; 7] = [
+    "format",
+    "level",
     "when_redis_is_down",
     "consistency",
     "invalidation",

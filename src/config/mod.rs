@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use crate::mapping::Mappings;
 use crate::redis::RedisUrl;
-use crate::{cache, client, mysql, redis};
+use crate::{cache, client, log, mysql, redis};
 use document::Document;
 use sections::Sections;
 
@@ -30,6 +30,7 @@ pub struct Config {
     pub redis: redis::Settings,
     pub clients: client::Settings,
     pub cache: cache::Settings,
+    pub log: log::Settings,
     pub mysql: Option<mysql::Settings>,
     pub mappings: Arc<Mappings>,
 }
@@ -104,6 +105,7 @@ impl Config {
             redis: url.into(),
             clients: client::Settings::default(),
             cache: cache::Settings::default(),
+            log: log::Settings::default(),
             mysql: None,
             mappings: Arc::default(),
         }

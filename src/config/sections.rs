@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use super::Config;
 use super::document::Document;
 use crate::mapping::{self, Guard, Invalid, Mapping, Mappings};
-use crate::{cache, client, mysql, redis};
+use crate::{cache, client, log, mysql, redis};
 
 /// Far above any machine's cores, and below what would exhaust its threads.
 const MAX_WORKERS: usize = 1024;
@@ -28,6 +28,8 @@ pub struct Sections {
     clients: client::Settings,
     #[serde(default)]
     cache: cache::Settings,
+    #[serde(default)]
+    log: log::Settings,
     mysql: Option<mysql::Settings>,
     #[serde(default)]
     mapping: Vec<mapping::Settings>,
@@ -96,6 +98,7 @@ impl Sections {
             redis: self.redis?,
             clients: self.clients,
             cache: self.cache,
+            log: self.log,
             mysql: self.mysql,
             mappings,
         })

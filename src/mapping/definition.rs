@@ -12,6 +12,7 @@ use super::rules::{self, Rules};
 use super::sql::TableName;
 use super::tracing::fingerprint;
 use super::{Consistency, Keeping, KeyType, Parameter, Plan, Rows, Settings, Sql};
+use crate::metrics::MappingMetrics;
 
 #[derive(Debug)]
 pub struct Mapping {
@@ -30,6 +31,7 @@ pub struct Mapping {
     consistency: Consistency,
     plan: RwLock<Option<Arc<Plan>>>,
     used: AtomicBool,
+    pub metrics: &'static MappingMetrics,
 }
 
 /// What is wrong with a `[[mapping]]`, and in which of its settings.
@@ -87,6 +89,7 @@ impl Mapping {
             return Err(at("null_value")(message.into()));
         }
         Ok(Self {
+            metrics: MappingMetrics::named(&name),
             index: 0,
             pattern,
             name,

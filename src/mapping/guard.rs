@@ -6,6 +6,7 @@ use super::keeping::jittered;
 use super::pattern::Pattern;
 use super::rules::{self, Rules};
 use super::{Invalid, Settings};
+use crate::metrics::MappingMetrics;
 
 /// Long enough for a page to render, short enough to bear when nobody stores the value.
 const DEFAULT_WAIT: Duration = Duration::from_secs(1);
@@ -18,6 +19,7 @@ pub struct Guard {
     jitter: Option<Duration>,
     /// How long readers wait for the first of them to store the value.
     pub wait: Duration,
+    pub metrics: &'static MappingMetrics,
 }
 
 impl Guard {
@@ -31,6 +33,7 @@ impl Guard {
         })?;
         Ok(Self {
             rules: rules::for_pattern(&pattern, settings.params)?,
+            metrics: MappingMetrics::named(&settings.key),
             pattern,
             name: settings.key,
             jitter: settings.jitter,

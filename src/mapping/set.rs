@@ -7,6 +7,7 @@ use bytes::Bytes;
 
 use super::prefixes::Prefixes;
 use super::{Guard, Mapping, RESERVED_PREFIX, Resolution};
+use crate::metrics::HITS;
 
 #[derive(Debug, Default)]
 pub struct Mappings {
@@ -61,6 +62,14 @@ impl Mappings {
     pub fn guard(&self, key: &Bytes) -> Option<&Arc<Guard>> {
         let guard = self.guards.iter().find(|guard| guard.accepts(key))?;
         (self.may_match(key) && self.claim(key).is_none()).then_some(guard)
+    }
+
+    /// Counts reads that found a value under `key`. Too slow to call for each read.
+    pub fn count_hits(&self, key: &Bytes, reads: u64) {
+        let loading = self.claim(key).map(|(mapping, _)| mapping.metrics);
+        if let Some(metrics) = loading.or_else(|| Some(self.guard(key)?.metrics)) {
+            metrics.add(&HITS, reads);
+        }
     }
 
     /// False only for keys outside every mapping. Takes no lock and allocates nothing.

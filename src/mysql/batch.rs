@@ -10,7 +10,7 @@ use super::LoadError;
 use super::breaker::Failure;
 use super::connection::Connection;
 use super::dispatch::Dispatcher;
-use super::error::Fault;
+use super::error::{Fault, one_line};
 use super::fetch::fetch;
 use super::queue::{Load, Turn, Verdict};
 use crate::mapping::{Mapping, Plan, Value};
@@ -41,8 +41,9 @@ pub async fn run(
         unanswered: loads,
     };
     let outcome = timeout_at(batch.deadline, batch.answer_all(connection)).await;
+    let took = turn.started.elapsed();
+    mapping.metrics.load_time.observe_time(took);
     let Err(fault) = outcome.unwrap_or(Err(Fault::Timeout(limit))) else {
-        let took = turn.started.elapsed();
         if took < limit / 2 {
             batch.resize(|current| current.max(2 * size));
         }
@@ -62,7 +63,7 @@ pub async fn run(
     }
     if fault.is_connection_limit() {
         // The connections that are open can still serve these.
-        dispatcher.log(&mapping, &fault);
+        log(&mapping, &fault);
         queue.put_back(batch.unanswered);
     } else {
         // The breaker hears first, so that a reader's retry finds it open.
@@ -81,6 +82,10 @@ pub async fn run(
         Fault::Timeout(_) => connection.close().await,
         _ => {}
     }
+}
+
+fn log(mapping: &Mapping, fault: &Fault) {
+    tracing::warn!("{}", one_line(mapping, &fault.to_string()));
 }
 
 fn failure(fault: &Fault, suspects: &[u64]) -> Failure {
@@ -150,14 +155,14 @@ impl Batch<'_> {
         for (load, value) in self.unanswered.drain(start..).zip(values) {
             load.answer(value.finish().map_err(|cause| {
                 let fault = Fault::Mapping(cause);
-                self.dispatcher.log(self.mapping, &fault);
+                log(self.mapping, &fault);
                 LoadError::failed(self.mapping, fault)
             }));
         }
     }
 
     fn fail(&mut self, start: usize, fault: &Fault) {
-        self.dispatcher.log(self.mapping, fault);
+        log(self.mapping, fault);
         let error = LoadError::failed(self.mapping, fault);
         for load in self.unanswered.drain(start..) {
             load.answer(Err(error.clone()));

@@ -10,16 +10,13 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::Connection;
-use super::error::{Fault, one_line};
 use super::queue::{Limits, Queue};
 use super::{Settings, batch, lock};
-use crate::mapping::Mapping;
 
 /// A connection is closed after this long unused, before a firewall can forget it in silence.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
 /// Every size of batch for 28 mappings, and far from the server's limit of 16,382 in all.
 const STATEMENTS_KEPT: usize = 256;
-const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Dispatcher {
     pub settings: Arc<Settings>,
@@ -28,8 +25,6 @@ pub struct Dispatcher {
     rate: tokio::sync::Mutex<DefaultDirectRateLimiter>,
     /// With the time since when, the most recent last: a quiet proxy then needs just one.
     idle: Mutex<Vec<(Connection, Instant)>>,
-    /// When each mapping's faults may next be logged.
-    quiet_until: Mutex<Vec<Instant>>,
 }
 
 impl Dispatcher {
@@ -41,7 +36,6 @@ impl Dispatcher {
             queue: Queue::new(mappings, limits),
             rate: RateLimiter::direct(Quota::per_second(rate).allow_burst(burst)).into(),
             idle: Mutex::default(),
-            quiet_until: Mutex::new(vec![Instant::now(); mappings]),
             settings,
         }
     }
@@ -82,15 +76,6 @@ impl Dispatcher {
         let rate = self.rate.lock().await;
         while let Err(refusal) = rate.check() {
             sleep(refusal.wait_time_from(rate.clock().now())).await;
-        }
-    }
-
-    pub fn log(&self, mapping: &Mapping, fault: &Fault) {
-        let now = Instant::now();
-        let quiet_until = &mut lock(&self.quiet_until)[mapping.index()];
-        if now >= *quiet_until {
-            *quiet_until = now + LOG_INTERVAL;
-            tracing::warn!("{}", one_line(mapping, &fault.to_string()));
         }
     }
 }

@@ -36,8 +36,10 @@ pub async fn fetch(
         .collect();
     let mut values = vec![Value::new(loads[0].key.mapping.rows()); loads.len()];
 
-    QUERIES.add(1);
-    LOADED_KEYS.add(loads.len() as u64);
+    let metrics = loads[0].key.mapping.metrics;
+    metrics.add(&QUERIES, 1);
+    metrics.add(&LOADED_KEYS, loads.len() as u64);
+    metrics.batch_size.observe(loads.len() as u64);
     let mut rows = sqlx::query_with(AssertSqlSafe(statement.text.clone()), arguments).fetch(wire);
     let (mut reader, mut size) = (None, 0);
     while let Some(row) = rows.try_next().await? {

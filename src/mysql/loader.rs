@@ -92,7 +92,7 @@ impl Loader {
         if mapping.plan().is_some() {
             return Ok(());
         }
-        FAILED_LOADS.add(1);
+        mapping.metrics.add(&FAILED_LOADS, 1);
         Err(match &reports.borrow()[mapping.index()].fault {
             Some(fault) => LoadError::failed(mapping, fault),
             None => LoadError::failed(mapping, "the database has not answered yet"),
@@ -111,10 +111,11 @@ impl Loader {
     }
 
     async fn load_as(&self, priority: Priority, key: MappedKey) -> Outcome {
+        let metrics = key.mapping.metrics;
         let outcome = self.queue_and_wait(priority, key).await;
         match outcome {
-            Err(LoadError::Failed(_)) => FAILED_LOADS.add(1),
-            Err(LoadError::Refused(_)) => REFUSED_LOADS.add(1),
+            Err(LoadError::Failed(_)) => metrics.add(&FAILED_LOADS, 1),
+            Err(LoadError::Refused(_)) => metrics.add(&REFUSED_LOADS, 1),
             Ok(_) => {}
         }
         outcome

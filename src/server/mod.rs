@@ -64,7 +64,6 @@ pub async fn run(config: Config, listener: TcpListener) -> Result<()> {
     let workers = workers.collect::<Result<Vec<_>>>()?;
 
     tracing::info!("listening on {}", listener.local_addr()?);
-    let mut failing = false;
     loop {
         match listener
             .accept()
@@ -72,7 +71,6 @@ pub async fn run(config: Config, listener: TcpListener) -> Result<()> {
             .and_then(|(socket, _)| socket.into_std())
         {
             Ok(socket) => {
-                failing = false;
                 let idlest = workers.iter().min_by_key(|worker| worker.clients());
                 idlest
                     .context("there are no workers")?
@@ -80,9 +78,7 @@ pub async fn run(config: Config, listener: TcpListener) -> Result<()> {
                     .await?;
             }
             Err(cause) => {
-                if !std::mem::replace(&mut failing, true) {
-                    tracing::warn!("cannot accept clients: {cause}");
-                }
+                tracing::warn!("cannot accept clients: {cause}");
                 sleep(ACCEPT_PAUSE).await;
             }
         }

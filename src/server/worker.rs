@@ -16,6 +16,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::cache::hot::{HotKeys, Sampler};
 use crate::cache::{self, Cache};
 use crate::client::{self, Peers, Worker};
+use crate::metrics::WorkerMetrics;
 use crate::redis::{Backend, Redis};
 
 /// Accepted clients that a busy worker has yet to pick up. The listener's backlog holds the rest.
@@ -86,6 +87,8 @@ async fn serve(parts: Parts, mut arrivals: mpsc::Receiver<(net::TcpStream, Headc
         cache,
         hot_keys,
         sampler: Sampler::default(),
+        metrics: WorkerMetrics::register(),
+        successor: Default::default(),
     });
     tokio::task::spawn_local(tidy(worker.clone()));
     while let Some((socket, counted)) = arrivals.recv().await {

@@ -65,7 +65,9 @@ impl Freshness {
         let denied = filter.lacks(&key.key)
             && self.barrier.pass(Need::Stream).await.streamed
             && filter.lacks(&key.key);
-        metrics::BLOOM_REJECTIONS.add(denied.into());
+        key.mapping
+            .metrics
+            .add(&metrics::BLOOM_REJECTIONS, denied.into());
         denied
     }
 

@@ -76,8 +76,8 @@ pub(super) fn merged(session: &Session, request: &Request, reports: &[Bytes]) ->
             "# Levee\r\nlevee_version:{}\r\n",
             env!("CARGO_PKG_VERSION")
         );
-        for counter in metrics::ALL {
-            _ = write!(text, "levee_{}:{}\r\n", counter.name, counter.get());
+        for (name, value) in metrics::totals() {
+            _ = write!(text, "levee_{name}:{value}\r\n");
         }
     }
     session.protocol().verbatim(&text)

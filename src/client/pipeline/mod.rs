@@ -13,6 +13,7 @@ mod window;
 
 use std::collections::VecDeque;
 use std::mem;
+use std::ops::Range;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
@@ -100,6 +101,12 @@ impl Pipeline {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    /// The tickets of the unanswered commands.
+    #[inline]
+    pub fn tickets(&self) -> Range<u64> {
+        self.first_ticket..self.first_ticket + self.entries.len() as u64
     }
 
     #[inline]

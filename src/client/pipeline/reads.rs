@@ -13,6 +13,9 @@ use crate::metrics;
 use crate::redis::{Read, Verdict};
 use crate::resp::{Request, encode, reply};
 
+/// Of a longer MGET, only so many keys have their mappings looked up, and stand for the others.
+const HITS_PER_SAMPLE: usize = 16;
+
 /// The right to answer from the local cache, for one pass over the pipeline.
 pub(super) struct LocalPass {
     verdict: Arc<Verdict>,
@@ -71,7 +74,7 @@ impl Pipeline {
         request
             .args_from(1)
             .for_each(|key| cache.note_hit(key, true));
-        sample(upstream, entry);
+        sample(upstream, entry, &reply);
         Some(reply)
     }
 }
@@ -82,35 +85,47 @@ pub(super) fn note(upstream: &Upstream, entry: &Entry, reply: &Bytes) {
     if reply::is_error(reply) {
         return;
     }
-    sample(upstream, entry);
+    sample(upstream, entry, reply);
     if entry.sequel == Sequel::Load
         && let Some(cache) = upstream.cache.as_ref().filter(|cache| cache.minds_hits())
     {
         let request = Request::from_frame(entry.batch.bytes.clone());
-        let values = reply::elements(reply).chain((reply[0] != b'*').then(|| reply.clone()));
-        let hits = request
-            .args_from(1)
-            .zip(values)
-            .filter(|(_, value)| !reply::is_null(value));
-        hits.for_each(|(key, _)| cache.note_hit(key, false));
+        hits(reply).for_each(|index| cache.note_hit(request.arg(index), false));
     }
 }
 
+/// Which arguments of GET, GETEX or MGET found a value.
+fn hits(reply: &Bytes) -> impl Iterator<Item = usize> {
+    let values = reply::elements(reply).chain((reply[0] != b'*').then(|| reply.clone()));
+    (1..)
+        .zip(values)
+        .filter_map(|(index, value)| (!reply::is_null(&value)).then_some(index))
+}
+
 #[inline]
-fn sample(upstream: &Upstream, entry: &Entry) {
+fn sample(upstream: &Upstream, entry: &Entry, reply: &Bytes) {
     if let Some(weight) = upstream.worker.sampler.next() {
-        record(upstream, entry, weight);
+        record(upstream, entry, reply, weight);
     }
 }
 
 #[cold]
-fn record(upstream: &Upstream, entry: &Entry, weight: u32) -> Option<()> {
+fn record(upstream: &Upstream, entry: &Entry, reply: &Bytes, weight: u32) -> Option<()> {
     let request = entry.batch.requests().next()?;
     let command = upstream.commands().find(&request)?;
     let is_read = !command.writes || command.value_use == ValueUse::ReadAndExpire;
     let keys: Vec<_> = command.keys(&request).filter(|_| is_read).collect();
     let key = request.arg(fastrand::choice(&keys)?.index);
     let is_mapped = matches!(entry.sequel, Sequel::Load | Sequel::LoadAndRepeat);
+    if let Some(cache) = upstream.cache.as_ref().filter(|_| is_mapped) {
+        let step = keys.len().div_ceil(HITS_PER_SAMPLE);
+        for index in hits(reply).skip(fastrand::usize(..step)).step_by(step) {
+            let reads = u64::from(weight) * step as u64;
+            cache
+                .mappings()
+                .count_hits(&request.shared_arg(index), reads);
+        }
+    }
     upstream
         .worker
         .hot_keys

@@ -91,6 +91,10 @@ pub(super) async fn preload(pool: &Pool, cache: &Rc<Cache>, key: &Bytes) -> Resu
         .await
     {
         miss if reply::is_null(&miss) => Ok(cache.read(key).await),
-        other => Err(other),
+        error if reply::is_error(&error) => Err(error),
+        value => {
+            cache.mappings().count_hits(key, 1);
+            Err(value)
+        }
     }
 }
