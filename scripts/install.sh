@@ -44,12 +44,13 @@ need_rust() {
 # Prints the package in which a package manager keeps a program.
 package_for() {
     case $1:$2 in
-        apt-get:cc) echo build-essential ;;
+        apt-get:cc | apt-get:c++) echo build-essential ;;
         apt-get:redis-server) echo redis-server ;;
         apt-get:redis-cli) echo redis-tools ;;
         brew:mariadbd) echo mariadb ;;
         dnf:shellcheck) echo ShellCheck ;;
-        *:cc) echo gcc ;;
+        dnf:c++) echo gcc-c++ ;;
+        *:cc | *:c++) echo gcc ;;
         *:redis-*) echo redis ;;
         *:mariadbd) echo mariadb-server ;;
         *) echo "$2" ;;

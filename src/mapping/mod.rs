@@ -27,6 +27,7 @@ pub use definition::{Invalid, MappedKey, Mapping, Resolution};
 pub use guard::Guard;
 pub use keeping::{Keeping, Ttl};
 pub use key_type::{Binding, Charset, KeyType};
+pub use pattern::Pattern;
 pub use plan::{Hint, MAX_BATCH, Parameter, Plan};
 pub use set::Mappings;
 pub use settings::{Consistency, Rows, Settings};
