@@ -30,6 +30,18 @@ fn a_frozen_primary_gives_an_error_spares_the_others_and_is_replaced() {
 }
 
 #[test]
+fn nobody_waits_out_the_timeout_for_a_primary_that_has_been_replaced() {
+    let cluster = Cluster::start(3, 1, &["--cluster-node-timeout", "2000"]).unwrap();
+    let url = cluster.url();
+    let proxy = proxy(&format!("[redis]\nurl = {url:?}\ntimeout = '30s'"));
+    let mut client = proxy.connect();
+    assert_eq!(client.lines(["SET b 1", "WAIT 1 0"]), [OK, &integer(1)]);
+    cluster.nodes()[0].freeze().unwrap();
+    assert_starts(client.error("GET b"), "REDISERR a Redis node stayed silent");
+    eventually("the replica serves", || client.line("GET b") == bulk(1));
+}
+
+#[test]
 fn the_only_seed_may_die() {
     let cluster = Cluster::start(3, 1, &[]).unwrap();
     let proxy = proxy_for(&cluster.url());

@@ -13,11 +13,15 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::fault::Fault;
 use super::link::{Event, Listener};
 use super::mailbox::Mailbox;
+use super::membership::Membership;
 use crate::net::{self, Stream, WriteQueue};
 use crate::resp::{Batch, ReplyScanner, reply};
 
 /// After this many full reads the link yields, so that clients can pass the replies on.
 const READS_PER_TURN: usize = 4;
+/// After each such silence, a link looks whether its node has been given up. One that left the
+/// topology in good health has answered by then.
+pub(super) const SHORTEST_SILENCE: Duration = Duration::from_millis(250);
 
 /// Requests and those who await their replies, in the same order.
 #[derive(Default)]
@@ -89,10 +93,16 @@ pub(super) struct Connection {
     /// Left running between requests: resetting a timer costs more than a request.
     alarm: Pin<Box<Sleep>>,
     socket_was_full: bool,
+    membership: Membership,
 }
 
 impl Connection {
-    pub fn new(stream: Stream, listener: Option<Listener>, patience: Duration) -> Self {
+    pub fn new(
+        stream: Stream,
+        listener: Option<Listener>,
+        patience: Duration,
+        membership: Membership,
+    ) -> Self {
         Self {
             stream,
             in_flight: Requests::default(),
@@ -102,7 +112,8 @@ impl Connection {
             listener,
             patience: Some(patience),
             last_progress: Instant::now(),
-            alarm: Box::pin(sleep(patience)),
+            alarm: Box::pin(sleep(patience.min(SHORTEST_SILENCE))),
+            membership,
             socket_was_full: false,
         }
     }
@@ -143,11 +154,15 @@ impl Connection {
         };
         loop {
             ready!(self.alarm.as_mut().poll(cx));
-            let deadline = self.last_progress + patience;
-            if deadline <= self.alarm.deadline() {
+            let silence = (self.alarm.deadline()).saturating_duration_since(self.last_progress);
+            if silence >= patience {
                 return Poll::Ready(Fault::Silent(patience));
             }
-            self.alarm.as_mut().reset(deadline);
+            if silence >= SHORTEST_SILENCE && self.membership.has_ended() {
+                return Poll::Ready(Fault::GivenUp);
+            }
+            let next_look = self.last_progress + patience.min(silence + SHORTEST_SILENCE);
+            self.alarm.as_mut().reset(next_look);
         }
     }
 

@@ -68,6 +68,7 @@ impl Redis {
             "[redis] names TLS files, but its url does not start with rediss"
         );
         let cert_and_key = tls_cert.as_deref().zip(tls_key.as_deref());
+        let (publisher, view) = watch::channel(Err(Bytes::new()));
         let transport = Transport {
             tls: url
                 .tls
@@ -75,8 +76,8 @@ impl Redis {
                 .transpose()?,
             timeout: settings.timeout,
             doubt: Arc::default(),
+            view: view.clone(),
         };
-        let (publisher, view) = watch::channel(Err(Bytes::new()));
         let redis = Self {
             view,
             transport,

@@ -19,6 +19,8 @@ pub(super) enum Fault {
     Closed,
     #[error("Redis did not answer within {}", humantime::format_duration(*.0))]
     Silent(Duration),
+    #[error("a Redis node stayed silent, and has been declared failed")]
+    GivenUp,
     #[error(transparent)]
     Malformed(#[from] MalformedReply),
     /// Redis's own error during the handshake, which clients get as it is.
@@ -27,6 +29,10 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    pub fn is_silence(&self) -> bool {
+        matches!(self, Self::Silent(_) | Self::GivenUp)
+    }
+
     pub fn reply(&self, sent: bool) -> Bytes {
         let fate = match self {
             Self::Refused(reply) => return reply.clone(),

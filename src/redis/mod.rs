@@ -13,6 +13,7 @@ mod identity;
 mod link;
 mod logins;
 mod mailbox;
+mod membership;
 mod pool;
 mod redirect;
 mod scan;

@@ -11,8 +11,9 @@ use tokio::time::{sleep, timeout};
 use super::{Event, HELLO, Link, Pin, Profile, Shared, Tracking};
 use crate::metrics;
 use crate::net::Stream;
-use crate::redis::connection::Connection;
+use crate::redis::connection::{Connection, SHORTEST_SILENCE};
 use crate::redis::fault::Fault;
+use crate::redis::membership::Membership;
 use crate::redis::{Address, Identity};
 use crate::resp::{Batch, Protocol, encode, reply};
 
@@ -26,10 +27,12 @@ struct Driver {
     shared: Rc<Shared>,
     address: Address,
     profile: Rc<Profile>,
+    membership: Membership,
 }
 
 pub(super) async fn run(shared: Rc<Shared>, address: Address, profile: Rc<Profile>) {
     let driver = Driver {
+        membership: Membership::of(&address, &profile.transport.view),
         shared,
         address,
         profile,
@@ -87,7 +90,7 @@ impl Driver {
             self.report(&fault);
         }
         connection.in_flight.fail(&fault.reply(true));
-        if matches!(fault, Fault::Silent(_)) {
+        if fault.is_silence() {
             self.fail_queued(&fault);
             self.note_silence(Some(&fault));
         }
@@ -118,9 +121,16 @@ impl Driver {
             self.address.port,
             transport.tls.as_ref(),
         );
-        let stream = timeout(transport.timeout, dial).await;
+        let given_up =
+            async { tokio::join!(sleep(SHORTEST_SILENCE), self.membership.clone().end()) };
+        let stream = tokio::select! {
+            stream = timeout(transport.timeout, dial) => stream,
+            _ = given_up => return Err(Fault::GivenUp),
+        };
         let stream = stream.map_err(|_| Fault::Silent(transport.timeout))??;
-        let mut connection = Connection::new(stream, listener.clone(), transport.timeout);
+        let membership = self.membership.clone();
+        let mut connection =
+            Connection::new(stream, listener.clone(), transport.timeout, membership);
         if self.shared.silenced.borrow().is_some() {
             // The kernel accepts connections for a frozen node too.
             connection.ask(&Batch::single(HELLO)).await?;
@@ -207,7 +217,7 @@ impl Driver {
     }
 
     fn note_silence(&self, fault: Option<&Fault>) {
-        let silence = fault.filter(|fault| matches!(fault, Fault::Silent(_)));
+        let silence = fault.filter(|fault| fault.is_silence());
         self.shared
             .silenced
             .replace(silence.map(|fault| fault.reply(false)));

@@ -12,10 +12,11 @@ use std::task::Waker;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio_rustls::TlsConnector;
 
 use super::connection::{Asker, Requests};
+use super::discovery::View;
 use super::{Address, Identity, Mailbox};
 use crate::resp::Batch;
 
@@ -42,6 +43,7 @@ pub(super) struct Transport {
     pub timeout: Duration,
     /// Told of anything that suggests that the topology has changed.
     pub doubt: Arc<Notify>,
+    pub view: watch::Receiver<View>,
 }
 
 /// How a link sets up each of its connections.
