@@ -11,6 +11,7 @@ use tokio::time::{Instant, timeout};
 use super::catalog::Catalog;
 use super::decode::{Decoder, Group};
 use super::dump::{Dump, HEARTBEAT};
+use super::found::Found;
 use super::link::Link;
 use super::prerequisites::{self, Server};
 use super::vouch::Vouch;
@@ -82,9 +83,19 @@ impl Follower {
         // Events pile up while the reader is busy, and then make one group.
         while output.reserve().await.is_ok() {
             self.gather().await?;
-            for changes in self.settle().await? {
-                let _ = output.send(changes).await;
+            let before = self.vouch.position();
+            let mut found = self.settle().await?;
+            // What has been found goes out even if the schema is gone, as after DROP DATABASE.
+            let refreshed = self.refresh_schema(&mut found).await;
+            let mut parts = found.into_parts().into_iter();
+            while let Some(mappings) = parts.next() {
+                let to = match parts.len() {
+                    0 => self.vouch.position(),
+                    _ => before.clone(),
+                };
+                let _ = output.send(Changes { to, mappings }).await;
             }
+            refreshed?;
         }
         Ok(())
     }
@@ -134,8 +145,8 @@ impl Follower {
         )))
     }
 
-    /// Makes changes of what has been read.
-    async fn settle(&mut self) -> Result<Vec<Changes>, FeedError> {
+    /// Waits until what has been read is readable, and finds the rest of its keys.
+    async fn settle(&mut self) -> Result<Found, FeedError> {
         let Group {
             mut found,
             reached,
@@ -153,24 +164,20 @@ impl Follower {
             lookups::resolve(&mut self.lookups, &self.mappings, &mut found).await?;
             self.vouch.rely_on(self.probe.current().await?);
         }
+        self.vouch.reach(&reached);
+        Ok(found)
+    }
+
+    async fn refresh_schema(&mut self, found: &mut Found) -> Result<(), FeedError> {
         let is_due = self.schema_read.elapsed() > INCOMPLETE_SCHEMA_AGE;
         if self.decoder.needs_schema(is_due) {
             let settings = &self.probe.link.settings;
             let catalog =
                 Catalog::read(settings, &self.server, &self.mappings, &mut self.schema).await?;
-            self.decoder.replace_catalog(catalog, &mut found);
+            self.decoder.replace_catalog(catalog, found);
             self.vouch.rely_on(self.probe.current().await?);
             self.schema_read = Instant::now();
         }
-        let change = |mappings| Changes {
-            to: self.vouch.position(),
-            mappings,
-        };
-        let mut all: Vec<_> = found.into_parts().into_iter().map(change).collect();
-        self.vouch.reach(&reached);
-        if let Some(last) = all.last_mut() {
-            last.to = self.vouch.position();
-        }
-        Ok(all)
+        Ok(())
     }
 }

@@ -10,6 +10,9 @@ use crate::mysql::{File, MysqlUrl};
 
 /// The largest event that a server sends, with its header.
 const LARGEST_PACKET: usize = (1 << 30) + 1024;
+/// The library forgives a wrong name only if the error's text has this word, which rustls no longer
+/// prints. It does print the name that was asked for, in that error and in no other.
+const WRONG_NAME: &str = "NotValidForName";
 
 pub async fn connect(url: &MysqlUrl) -> Result<Conn, Error> {
     let options = url.options();
@@ -36,7 +39,13 @@ pub async fn connect(url: &MysqlUrl) -> Result<Conn, Error> {
             }
         }
         MySqlSslMode::VerifyCa => {
-            secure(verified(url).with_danger_skip_domain_validation(true)).await
+            let any_name = verified(url).with_danger_skip_domain_validation(true);
+            match secure(any_name.clone()).await {
+                Err(Error::Io(_)) => {
+                    secure(any_name.with_danger_tls_hostname_override(Some(WRONG_NAME))).await
+                }
+                outcome => outcome,
+            }
         }
         MySqlSslMode::Required | MySqlSslMode::VerifyIdentity => secure(verified(url)).await,
     }

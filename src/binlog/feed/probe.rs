@@ -92,8 +92,8 @@ impl Probe {
         let server = prerequisites::check(&mut self.link).await?;
         let settings = self.link.settings.clone();
         let catalog = Catalog::read(&settings, &server, mappings, &mut Schema::default()).await?;
-        if let Some(gap) = catalog.gaps.first() {
-            return Err(FeedError::setup(gap));
+        if !catalog.gaps.is_empty() {
+            return Err(FeedError::setup(catalog.gaps.join(". Also, ")));
         }
         // Roles and proxies make grants hard to read, so try them.
         match Dump::open(&settings, &server, &self.current().await?).await {

@@ -77,7 +77,8 @@ fn tables(sql: &[Token], database: Option<&str>) -> Vec<TableName> {
     let is_cte = |name: &Token| {
         let defines = |it: &[Token]| it[2] == OPEN || it[2].is("AS") && it[3] == OPEN;
         let is_listed = |it: &Token| it.is("WITH RECURSIVE") || *it == Token::Mark(b',');
-        (sql.windows(4)).any(|it| is_listed(&it[0]) && it[1] == *name && defines(it))
+        (sql.windows(4))
+            .any(|it| is_listed(&it[0]) && it[1].identifier() == name.identifier() && defines(it))
     };
     // For each open bracket, whether it holds a SELECT: FROM is also a word of TRIM and EXTRACT.
     let mut selects = vec![false];

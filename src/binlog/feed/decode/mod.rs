@@ -196,7 +196,11 @@ impl Decoder {
                 }
                 self.note_life();
             }
-            Meaning::Rotate(offset) => self.offset = offset,
+            Meaning::Rotate(offset) => {
+                // MySQL ends the file after an incident, which has a GTID but no commit.
+                self.abandon();
+                self.offset = offset;
+            }
             Meaning::Earlier(all) if !self.group.reached.covers(&all) => {
                 return lost("the server has transactions that are not in its binlog");
             }
