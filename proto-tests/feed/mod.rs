@@ -1,7 +1,14 @@
 //! The binlog feed against a real database, without Redis.
 
+mod cascades;
+mod delivery;
+mod joins;
+mod keys;
+mod positions;
 mod prerequisites;
 mod rows;
+mod scan;
+mod statements;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -31,6 +38,22 @@ fn own_server(arguments: &[&str]) -> (Database, Schema) {
     let schema = database.create_schema("shop").unwrap();
     schema.run(ITEMS).unwrap();
     (database, schema)
+}
+
+/// A SELECT of the numbers from 0 to just below a power of ten, as `n`.
+fn numbers(digits: u32) -> String {
+    let ten = (0..10)
+        .map(|digit| format!("SELECT {digit} d"))
+        .collect::<Vec<_>>()
+        .join(" UNION ");
+    let each = |form: &dyn Fn(u32) -> String, between| {
+        (0..digits).map(form).collect::<Vec<_>>().join(between)
+    };
+    let sum = each(&|at| format!("t{at}.d * {}", 10u32.pow(at)), " + ");
+    format!(
+        "SELECT {sum} n FROM {}",
+        each(&|at| format!("({ten}) t{at}"), ", ")
+    )
 }
 
 /// The database's side of a config. Its tasks run only during a call.

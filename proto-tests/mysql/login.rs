@@ -2,6 +2,8 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 
 use super::*;
 
+pub const ONLY_TLS: &str = "ALTER USER shop@'127.0.0.1' REQUIRE SSL";
+
 fn one() -> String {
     mapping("one", "SELECT 1")
 }
@@ -27,8 +29,8 @@ fn any_password_works_with_and_without_tls() {
     }
 }
 
-#[test]
-fn a_url_that_asks_for_tls_gets_a_verified_server() {
+/// A server whose user must use TLS, and the URL options for its authority, certificate and key.
+pub fn tls_server() -> (Database, Schema, [String; 3], Folder) {
     let mut authority = CertificateParams::default();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     (authority.distinguished_name).push(DnType::CommonName, "Test authority");
@@ -46,9 +48,13 @@ fn a_url_that_asks_for_tls_gets_a_verified_server() {
     let arguments = [&ca, &cert, &key].map(|option| format!("--{option}"));
     let database = Database::start(&arguments.each_ref().map(String::as_str)).unwrap();
     let schema = database.create_schema("shop").unwrap();
-    let only_tls = "ALTER USER shop@'127.0.0.1' REQUIRE SSL";
-    schema.run(only_tls).unwrap();
+    schema.run(ONLY_TLS).unwrap();
+    (database, schema, [ca, cert, key], folder)
+}
 
+#[test]
+fn a_url_that_asks_for_tls_gets_a_verified_server() {
+    let (_database, schema, [ca, cert, key], _folder) = tls_server();
     let right = schema.url();
     let misnamed = right.replace("127.0.0.1", "localhost");
     let works = |url: String| assert_eq!(Loading::try_on(&url, &one()).unwrap().get("one"), "1");
@@ -67,6 +73,6 @@ fn a_url_that_asks_for_tls_gets_a_verified_server() {
         let refusal = Loading::refusal(&url, &one());
         assert!(refusal.contains(expected), "{refusal}");
     }
-    schema.run(&only_tls.replace("SSL", "X509")).unwrap();
+    schema.run(&ONLY_TLS.replace("SSL", "X509")).unwrap();
     works(format!("{right}?{ca}&{cert}&{key}"));
 }

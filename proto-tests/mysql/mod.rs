@@ -6,7 +6,7 @@ mod encoding;
 mod faults;
 mod keys;
 mod limits;
-mod login;
+pub mod login;
 mod schema_changes;
 mod sharing;
 
