@@ -55,7 +55,8 @@ fn the_tour_shows_the_query_counts() {
     let log = demo.process.log();
     let counts = log.lines().filter_map(|line| line.split_once("queries: "));
     let counts = Vec::from_iter(counts.map(|(_, count)| count.parse::<u32>().unwrap()));
-    assert!(matches!(counts[..], [1, 0, 1, 1, 1..500]), "{log}");
+    assert!(matches!(counts[..], [1, 0, 1..=2, 1, 1, 1..500]), "{log}");
+    assert!(log.contains(r#""price":"14.95""#), "{log}");
     assert!(log.matches(" min ").count() >= 5, "{log}");
 }
 

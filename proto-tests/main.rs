@@ -3,6 +3,7 @@
 pub mod support;
 
 mod access;
+mod binlog;
 mod compat;
 mod demo;
 mod feed;

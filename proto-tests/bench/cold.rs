@@ -21,19 +21,15 @@ pub fn compare(bench: &Bench, shop: &Shop) -> Result<()> {
     let mget = |ids: &[usize]| Exchange::mget(&Vec::from_iter(ids.iter().map(entry)));
     let mgets = Vec::from_iter(ids.chunks(KEYS_PER_MGET).map(mget));
 
-    let empty_cache = || {
-        let mut nodes = bench.cluster.nodes().iter();
-        nodes.try_for_each(|node| node.run(["FLUSHALL"]).map(drop))
-    };
     let fill = |exchanges: &[Exchange], pipeline| -> Result<Sample> {
-        empty_cache()?;
+        bench.empty_cache()?;
         let mut load = Load::on(&Peer::of("Levee", &shop.proxy), &bench.options, pipeline);
         load.watched.database = Some(shop.database.pid());
         load.run(exchanges.iter())
     };
 
     let mut contenders = vec![Contender::new("cache-aside recipe", || {
-        empty_cache()?;
+        bench.empty_cache()?;
         recipe::fill(bench, shop, &ids)
     })];
     for pipeline in &bench.options.pipelines {

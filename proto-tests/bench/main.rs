@@ -1,7 +1,9 @@
 //! The benchmark. Run it with `scripts/bench`; `docs/testing.md` explains its tables.
 
+mod bloom;
 mod cold;
 mod commands;
+mod following;
 mod forwarding;
 mod load;
 mod local;
@@ -35,6 +37,11 @@ impl Bench {
         let proxy = start_levee(&config)?;
         self.cores.give_proxy_core(proxy.pid())?;
         Ok(proxy)
+    }
+
+    fn empty_cache(&self) -> Result<()> {
+        let mut nodes = self.cluster.nodes().iter();
+        nodes.try_for_each(|node| node.run(["FLUSHALL"]).map(drop))
     }
 }
 
@@ -84,6 +91,12 @@ fn main() -> Result<()> {
         if wanted(Workload::Cold) {
             cold::compare(&bench, &shop)?;
         }
+    }
+    if wanted(Workload::Following) {
+        following::measure(&bench)?;
+    }
+    if wanted(Workload::Bloom) {
+        bloom::measure(&bench)?;
     }
     Ok(())
 }

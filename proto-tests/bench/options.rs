@@ -14,7 +14,11 @@ const DATA_BYTES: usize = 100 << 20;
 #[command(bin_name = "scripts/bench", about = "Measures Levee beside its peers")]
 pub struct Options {
     /// What to measure
-    #[arg(long, value_delimiter = ',', default_value = "forwarding,hits,cold")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "forwarding,hits,cold,following,bloom"
+    )]
     pub workloads: Vec<Workload>,
     /// Requests that a connection sends before it reads; one table for each
     #[arg(long, value_delimiter = ',', default_value = "32,1")]
@@ -32,6 +36,15 @@ pub struct Options {
     /// How long each contender runs in each round
     #[arg(long, default_value = "2", value_parser = seconds)]
     pub seconds: Duration,
+    /// Rows that change in each round of catching up
+    #[arg(long, value_name = "N", default_value = "300000")]
+    pub changed_rows: NonZeroUsize,
+    /// Rows in the table that the Bloom filter is built from
+    #[arg(long, value_name = "N", default_value = "10000000")]
+    pub bloom_rows: NonZeroUsize,
+    /// Absent keys that the Bloom filter is asked for in each round
+    #[arg(long, value_name = "N", default_value = "1000000")]
+    pub absent_ids: NonZeroUsize,
     /// Also measure this running proxy. It is pinned to the proxy's core, and gets keys `bench:*`
     #[arg(long = "proxy", value_name = "NAME,IP:PORT,PID", value_parser = peer)]
     pub peers: Vec<Peer>,
@@ -60,6 +73,10 @@ pub enum Workload {
     Hits,
     /// Filling cold keys, beside the cache-aside recipe
     Cold,
+    /// Strict beside eventual reads, the time from a commit to a fresh read, and rows followed
+    Following,
+    /// Building a Bloom filter, and asking it for absent keys
+    Bloom,
 }
 
 /// A running proxy.

@@ -83,11 +83,34 @@ pub fn compare(bench: &Bench, title: &str, contenders: &[Contender]) -> Result<(
         let ratio = |rounds: &Vec<f64>| format!("{:.2}×", median(rounds) / median(&cpu[0]));
         table.push(column("CPU vs first", cpu.iter().map(ratio)));
     }
+    print(&table);
+    Ok(())
+}
+
+/// A table of one row. `round` gives a figure for each heading, which comes with its decimals.
+pub fn figures<const N: usize>(
+    bench: &Bench,
+    title: &str,
+    columns: [(&str, usize); N],
+    mut round: impl FnMut() -> Result<[f64; N]>,
+) -> Result<()> {
+    println!("\n### {title}\n");
+    round()?;
+    let rounds = (0..bench.options.rounds.get()).map(|_| round());
+    let rounds = rounds.collect::<Result<Vec<_>>>()?;
+    let table = columns.iter().enumerate().map(|(at, (heading, decimals))| {
+        let figures = Vec::from_iter(rounds.iter().map(|round| round[at]));
+        column(heading, [summary(&figures, *decimals)].into_iter())
+    });
+    print(&Vec::from_iter(table));
+    Ok(())
+}
+
+fn print(table: &[Vec<String>]) {
     for row in 0..table[0].len() {
         let cells = Vec::from_iter(table.iter().map(|column| column[row].as_str()));
         println!("| {} |", cells.join(" | "));
     }
-    Ok(())
 }
 
 fn column(heading: &str, cells: impl Iterator<Item = String>) -> Vec<String> {
@@ -103,7 +126,7 @@ fn summary(rounds: &[f64], decimals: usize) -> String {
     let low = rounds.iter().copied().fold(f64::MAX, f64::min);
     let high = rounds.iter().copied().fold(f64::MIN, f64::max);
     let median = median(rounds);
-    let spread = (high - low) / 2.0 / median * 100.0;
+    let spread = (high - low) / 2.0 / median.max(f64::EPSILON) * 100.0;
     format!("{median:.decimals$} ±{spread:.0}%")
 }
 

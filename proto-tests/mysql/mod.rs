@@ -65,7 +65,14 @@ struct Loading {
 impl Loading {
     /// `config` continues the `[mysql]` section.
     fn try_on(url: &str, config: &str) -> anyhow::Result<Self> {
-        let text = format!("redis.url = 'redis://unused'\n[mysql]\nurl = '{url}'\n{config}");
+        // The loader runs any SELECT, whether or not the binlog could be traced to its keys.
+        let mode = if config.contains("invalidation") {
+            ""
+        } else {
+            "invalidation = 'ttl'"
+        };
+        let text =
+            format!("redis.url = 'redis://unused'\n[mysql]\nurl = '{url}'\n{mode}\n{config}");
         let config = Config::parse(&text, Path::new("levee.toml"), &|_| None)?;
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let loader = runtime.block_on(async {

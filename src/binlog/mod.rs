@@ -1,3 +1,127 @@
-//! Following the database's binlog.
+//! Following the database: changed rows become deleted keys.
+//!
+//! One elected [`follower`] reads the [`feed`], deletes the keys, advances each primary's
+//! [`checkpoint`]s and appends to the [`stream`]. Every proxy reads that stream, for its [`bloom`]
+//! filters and its [`barrier`]. None of this runs on a worker's thread.
 
+mod barrier;
+mod bloom;
+mod checkpoint;
+mod context;
 pub mod feed;
+mod follower;
+mod keyspace;
+mod monitor;
+mod settings;
+mod stream;
+pub mod verify;
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::runtime;
+use tokio::sync::watch;
+use tokio::task::{LocalSet, spawn_local};
+use tokio::time::{sleep, timeout};
+
+pub use self::settings::Settings;
+
+use self::context::Context;
+use self::feed::{FeedError, KeyScan, Probe};
+use crate::cache::freshness::{Barrier, Freshness};
+use crate::mapping::Mappings;
+use crate::mysql::{self, Loader};
+use crate::redis::Redis;
+
+/// How long the start waits for checkpoints, without which no row is stored. It outlasts the lease
+/// of a follower that has died.
+const CHECKPOINT_WAIT: Duration = Duration::from_secs(3);
+const LOOK_EVERY: Duration = Duration::from_millis(5);
+
+/// What following the database works with.
+#[derive(Clone)]
+pub struct Parts {
+    settings: Settings,
+    mysql: mysql::Settings,
+    mappings: Arc<Mappings>,
+    loader: Loader,
+    redis: Redis,
+    pub freshness: Arc<Freshness>,
+}
+
+impl Parts {
+    pub fn new(
+        settings: &Settings,
+        mysql: &mysql::Settings,
+        mappings: &Arc<Mappings>,
+        loader: &Loader,
+        redis: &Redis,
+    ) -> Self {
+        let barrier = Barrier::new(settings.barrier_timeout, settings.sync_timeout);
+        Self {
+            settings: settings.clone(),
+            mysql: mysql.clone(),
+            mappings: mappings.clone(),
+            loader: loader.clone(),
+            redis: redis.clone(),
+            freshness: Freshness::new(mappings, barrier).into(),
+        }
+    }
+
+    /// Follows the database from now on. Fails only for what waiting cannot mend.
+    pub async fn start(&self) -> Result<()> {
+        let is_up = match self.check().await {
+            Err(FeedError::Setup(fix)) => bail!(fix),
+            outcome => outcome.is_ok(),
+        };
+        let (position, heard) = watch::channel(None);
+        if self.mappings.all().iter().any(|mapping| mapping.bloom()) {
+            let (parts, heard) = (self.clone(), heard.clone());
+            on_own_thread("bloom", async move || bloom::run(parts, heard).await)?;
+        }
+        let parts = self.clone();
+        on_own_thread("binlog", async move || {
+            let context = Context::new(parts);
+            spawn_local(stream::read(context.clone(), position));
+            spawn_local(barrier::run(context.clone(), heard.clone()));
+            spawn_local(monitor::measure_lag(context.clone(), heard));
+            spawn_local(monitor::watch_checkpoints(context.clone()));
+            follower::run(context).await;
+        })?;
+        if is_up && self.redis.is_known() {
+            timeout(CHECKPOINT_WAIT, self.checkpoints()).await.ok();
+        }
+        Ok(())
+    }
+
+    /// Whether the server can be followed, and each Bloom filter built.
+    pub async fn check(&self) -> Result<(), FeedError> {
+        Probe::new(&self.mysql).check(&self.mappings).await?;
+        for mapping in self.mappings.all().iter().filter(|it| it.bloom()) {
+            KeyScan::open(&self.mysql, mapping.clone()).await?;
+        }
+        Ok(())
+    }
+
+    async fn checkpoints(&self) {
+        while !self
+            .mappings
+            .all()
+            .iter()
+            .all(|it| self.freshness.may_store(it))
+        {
+            sleep(LOOK_EVERY).await;
+        }
+    }
+}
+
+fn on_own_thread(name: &str, work: impl AsyncFnOnce() + Send + 'static) -> Result<()> {
+    let runtime = runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    let work = move || LocalSet::new().block_on(&runtime, work());
+    thread::Builder::new().name(name.into()).spawn(work)?;
+    Ok(())
+}

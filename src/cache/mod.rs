@@ -33,7 +33,7 @@ use self::flight::Urgency;
 use self::freshness::Need;
 use self::settings::Outage;
 use crate::command::Slot;
-use crate::mapping::{MappedKey, Mapping, Mappings};
+use crate::mapping::{MappedKey, Mapping, Mappings, Rows};
 use crate::mysql::LoadError;
 use crate::redis::{Logins, Pool};
 use crate::resp::{Batch, encode, reply};
@@ -161,7 +161,12 @@ impl Cache {
     async fn screen(&self, key: &Bytes) -> Result<MappedKey, Loaded> {
         let key = self.resolve(key).await?;
         match self.freshness().filter(|_| key.mapping.bloom()) {
-            Some(freshness) if Box::pin(freshness.denies(&key)).await => Err(Loaded::absent(&key)),
+            Some(freshness) if Box::pin(freshness.denies(&key)).await => {
+                Err(match key.mapping.rows() {
+                    Rows::One => Loaded::absent(&key),
+                    Rows::Many => Loaded::Row(encode::bulk("[]")),
+                })
+            }
             _ => Ok(key),
         }
     }

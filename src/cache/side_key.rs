@@ -10,6 +10,9 @@ use crate::command::{SLOT_COUNT, Slot};
 
 const PREFIX: &[u8] = b"__levee:";
 
+/// A SCAN pattern for what precedes the key in any side key.
+pub const ANY_TAG: &[u8] = b"__levee:1:{*}:";
+
 static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
     let mut tags = vec![u32::MAX; SLOT_COUNT];
     let mut missing = SLOT_COUNT;
@@ -51,6 +54,17 @@ fn named(slot: u16, kind: &[u8], name: &[u8]) -> Vec<u8> {
     [PREFIX, b"1:{", tag.as_bytes(), b"}", kind, name].concat()
 }
 
+/// The key whose side key this is.
+pub fn owner(side_key: &[u8]) -> Option<&[u8]> {
+    let tagged = side_key.strip_prefix(PREFIX)?.strip_prefix(b"1:{")?;
+    tagged[memchr::memchr(b'}', tagged)?..].strip_prefix(b"}:")
+}
+
+/// A key of Levee's own in `slot` that is no key's side key: `__levee:1:{tag}purpose`.
+pub fn for_purpose(purpose: &str, slot: u16) -> Vec<u8> {
+    named(slot, purpose.as_bytes(), b"")
+}
+
 /// Whether `key` is Levee's own, and so hidden from clients.
 pub fn is_reserved(key: &[u8]) -> bool {
     key.starts_with(PREFIX)
@@ -72,5 +86,9 @@ mod tests {
         let key = of(b"product:1", Slot::number(b"7"));
         assert_eq!(key, b"__levee:1:{7}:product:1");
         assert!(is_reserved(&key));
+        assert_eq!(owner(&key).unwrap(), b"product:1");
+        let named = for_purpose("checkpoints", Slot::number(b"7"));
+        assert_eq!(named, b"__levee:1:{7}checkpoints");
+        assert_eq!(owner(&named), None);
     }
 }

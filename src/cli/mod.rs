@@ -2,6 +2,7 @@
 
 mod demo;
 mod run;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,8 @@ struct Cli {
 enum Command {
     /// Run the proxy
     Run(run::Options),
+    /// Compare cached values with the database, and fail if any differs
+    Verify(verify::Options),
     /// Start Redis, a database and the proxy in temporary folders, and show what Levee does
     Demo(demo::Options),
 }
@@ -32,6 +35,7 @@ pub fn main() -> ExitCode {
     }
     let result = match cli.command {
         Command::Run(options) => run::run(options),
+        Command::Verify(options) => verify::run(options),
         Command::Demo(options) => demo::run(options),
     };
     match result {

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use crate::mapping::Mappings;
 use crate::redis::RedisUrl;
-use crate::{cache, client, log, mysql, redis};
+use crate::{binlog, cache, client, log, mysql, redis};
 use document::Document;
 use sections::Sections;
 
@@ -32,6 +32,7 @@ pub struct Config {
     pub cache: cache::Settings,
     pub log: log::Settings,
     pub mysql: Option<mysql::Settings>,
+    pub binlog: binlog::Settings,
     pub mappings: Arc<Mappings>,
 }
 
@@ -107,6 +108,7 @@ impl Config {
             cache: cache::Settings::default(),
             log: log::Settings::default(),
             mysql: None,
+            binlog: binlog::Settings::default(),
             mappings: Arc::default(),
         }
     }

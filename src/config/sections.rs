@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use super::Config;
 use super::document::Document;
 use crate::mapping::{self, Guard, Invalid, Mapping, Mappings};
-use crate::{cache, client, log, mysql, redis};
+use crate::{binlog, cache, client, log, mysql, redis};
 
 /// Far above any machine's cores, and below what would exhaust its threads.
 const MAX_WORKERS: usize = 1024;
@@ -31,6 +31,8 @@ pub struct Sections {
     #[serde(default)]
     log: log::Settings,
     mysql: Option<mysql::Settings>,
+    #[serde(default)]
+    binlog: binlog::Settings,
     #[serde(default)]
     mapping: Vec<mapping::Settings>,
 }
@@ -91,7 +93,9 @@ impl Sections {
                 }
             }
         }
-        let mappings = Arc::new(mappings(document, self.mapping));
+        // A missing [mysql] has been reported, and should bring no further complaints.
+        let follows_binlog = (self.mysql.as_ref()).is_none_or(mysql::Settings::follows_binlog);
+        let mappings = Arc::new(mappings(document, self.mapping, follows_binlog));
         Some(Config {
             listen: self.listen,
             workers: self.workers.unwrap_or_else(default_workers),
@@ -100,6 +104,7 @@ impl Sections {
             cache: self.cache,
             log: self.log,
             mysql: self.mysql,
+            binlog: self.binlog,
             mappings,
         })
     }
@@ -122,8 +127,35 @@ fn settle_tls(
     }
 }
 
+/// Checks that the mapping asks nothing of the chosen `invalidation` that it can't give.
+fn check_invalidation(mapping: &Mapping, follows_binlog: bool) -> Result<(), Invalid> {
+    let invalid = |setting, message| Err(Invalid { setting, message });
+    if follows_binlog {
+        mapping.check_traceable()?;
+        return match mapping.check_enumerable() {
+            Err(cause) if mapping.bloom() => {
+                invalid("bloom", format!("the keys cannot be listed: {cause}"))
+            }
+            _ => Ok(()),
+        };
+    }
+    let (keeping, needs) = (
+        mapping.keeping(),
+        "this needs invalidation = \"binlog\" in [mysql]",
+    );
+    if mapping.is_strict() {
+        invalid("consistency", needs.into())
+    } else if mapping.bloom() {
+        invalid("bloom", needs.into())
+    } else if keeping.ttl.is_none() && keeping.refresh_every.is_none() {
+        invalid("ttl", format!("{needs}, or refresh_every"))
+    } else {
+        Ok(())
+    }
+}
+
 /// The mappings that can be built.
-fn mappings(document: &Document, all: Vec<mapping::Settings>) -> Mappings {
+fn mappings(document: &Document, all: Vec<mapping::Settings>, follows_binlog: bool) -> Mappings {
     let (mut mappings, mut guards, mut names) = (Vec::new(), Vec::new(), HashSet::new());
     for (index, mut settings) in all.into_iter().enumerate() {
         let (name, path) = (settings.key.clone(), format!("mapping.{index}"));
@@ -138,7 +170,8 @@ fn mappings(document: &Document, all: Vec<mapping::Settings>) -> Mappings {
             if document.lost(&path, "ttl") {
                 settings.ttl.get_or_insert(mapping::Ttl::STAND_IN);
             }
-            mappings.extend(Mapping::new(settings).map_err(invalid));
+            let checked = |it| check_invalidation(&it, follows_binlog).map(|()| it);
+            mappings.extend(Mapping::new(settings).and_then(checked).map_err(invalid));
         } else if !document.lost(&path, "sql") {
             let stray = (document.settings_in(&path)).find(|it| !Guard::SETTINGS.contains(it));
             if let Some(setting) = stray {

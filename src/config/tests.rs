@@ -68,6 +68,7 @@ fn every_setting_is_documented_and_paths_start_from_the_files_folder() {
         "[clients]",
         "[cache]",
         "[mysql]",
+        "[binlog]",
         "[[mapping]]",
     ];
     for section in sections
@@ -90,7 +91,7 @@ fn every_setting_is_documented_and_paths_start_from_the_files_folder() {
 fn the_way_a_file_was_saved_does_not_matter() {
     let untidy = ANNOTATED
         .replace("\"many\"", "\" Many \"")
-        .replace("\"ttl\"", "\"TTL\"")
+        .replace("\"binlog\"", "\"BINLOG\"")
         .replace("\"integer\"", "\"INTEGER\"")
         .replace("\"product:<id>\"", "\" product:<id> \"")
         .replace("listen = \"127.0.0.1", "listen = \" localhost")
@@ -125,11 +126,11 @@ fn variables_fill_a_url_or_any_part_of_it() {
 
 #[test]
 fn errors_give_the_line_and_a_hint_and_no_password() {
-    let (mode, ttl) = ("invalidation = \"ttl\"", "ttl = \"1h\"");
+    let (mode, ttl) = ("invalidation = \"binlog\"", "ttl = \"1h\"");
     #[rustfmt::skip]
     let cases = [
         (mode, "timout = '1s'", ":6: unknown setting timout; did you mean timeout?"),
-        (mode, "invalidation = 'binlog'", ":6: mysql.invalidation: this version cannot follow"),
+        (mode, "invalidation = 'cdc'", ":6: mysql.invalidation: write \"binlog\" or \"ttl\""),
         (mode, "max_connections = 'hunter2'", ":6: mysql.max_connections: write a whole number"),
         (mode, "max_queued = 0", ":6: mysql.max_queued: write a whole number above 0"),
         (mode, "url = 'mysql://a:hunter2@b'", ":6: not valid TOML: duplicate key"),

@@ -12,8 +12,8 @@ use crate::units;
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub url: MysqlUrl,
-    /// `None` when the config leaves the choice to Levee.
-    pub invalidation: Option<Invalidation>,
+    #[serde(default)]
+    pub invalidation: Invalidation,
     /// How long a load may take once it has left the queue, connecting included.
     #[serde(default = "two_seconds", deserialize_with = "units::duration")]
     pub timeout: Duration,
@@ -35,10 +35,19 @@ pub struct Settings {
     pub max_value_size: usize,
 }
 
+impl Settings {
+    pub fn follows_binlog(&self) -> bool {
+        self.invalidation == Invalidation::Binlog
+    }
+}
+
 /// How values leave the cache when their rows change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Invalidation {
+    /// As soon as the binlog shows the change.
+    #[default]
+    Binlog,
     /// By expiry, and by the application's own DEL.
     Ttl,
 }
@@ -49,8 +58,8 @@ impl TryFrom<String> for Invalidation {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         match &*text {
             "ttl" => Ok(Self::Ttl),
-            "binlog" => Err("this version cannot follow the binlog; write \"ttl\""),
-            _ => Err("the only mode is \"ttl\""),
+            "binlog" => Ok(Self::Binlog),
+            _ => Err("write \"binlog\" or \"ttl\""),
         }
     }
 }

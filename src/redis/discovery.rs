@@ -102,6 +102,11 @@ impl Redis {
         self.transport.timeout
     }
 
+    /// Whether any survey has succeeded yet.
+    pub fn is_known(&self) -> bool {
+        self.view.borrow().is_ok()
+    }
+
     /// Asks for a survey soon.
     pub fn doubt_topology(&self) {
         self.transport.doubt.notify_one();

@@ -115,6 +115,10 @@ impl Layout {
             .map_or(0, |&index| index.into())
     }
 
+    pub fn has_same_owners(&self, other: &Self) -> bool {
+        self.primaries == other.primaries && self.owners == other.owners
+    }
+
     /// A slot that the primary at `index` owns, if it owns any.
     pub fn slot_on(&self, index: usize) -> Option<u16> {
         (0..SLOT_COUNT as u16).find(|&slot| self.owner(slot) == index)

@@ -13,11 +13,11 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::sleep;
 
 use self::worker::{Parts, WorkerThread};
-use crate::cache;
 use crate::config::Config;
 use crate::mysql::Loader;
 use crate::net::tls;
 use crate::redis::Redis;
+use crate::{binlog, cache};
 
 /// Room for a fleet that reconnects at once. The kernel caps it at `somaxconn`.
 const BACKLOG: u32 = 8192;
@@ -44,7 +44,8 @@ pub async fn run(config: Config, listener: TcpListener) -> Result<()> {
     let clients = &config.clients;
     let cert_and_key = clients.tls_cert.as_deref().zip(clients.tls_key.as_deref());
     let tls = cert_and_key.map(|(cert, key)| tls::acceptor(cert, key, clients.tls_ca.as_deref()));
-    let (redis, cache) = tokio::try_join!(Redis::start(&config.redis), start_cache(&config))?;
+    let (redis, loader) = tokio::try_join!(Redis::start(&config.redis), start_loader(&config))?;
+    let cache = start_cache(&config, &redis, loader).await?;
     if let Some(shared) = &cache {
         tokio::task::spawn_local(cache::upkeep::run(shared.clone(), redis.clone()));
     }
@@ -85,26 +86,38 @@ pub async fn run(config: Config, listener: TcpListener) -> Result<()> {
     }
 }
 
-async fn start_cache(config: &Config) -> Result<Option<Arc<cache::Shared>>> {
+async fn start_loader(config: &Config) -> Result<Option<Loader>> {
     let Some(mysql) = config
         .mysql
         .as_ref()
         .filter(|_| !config.mappings.is_empty())
     else {
-        let guards_only =
-            || cache::Shared::new(config.cache.clone(), config.mappings.clone(), None, None).into();
-        return Ok((!config.mappings.guards().is_empty()).then(guards_only));
+        return Ok(None);
     };
     let loader = Loader::start(mysql, config.mappings.clone())?;
     loader.ready().await?;
+    Ok(Some(loader))
+}
+
+async fn start_cache(
+    config: &Config,
+    redis: &Redis,
+    loader: Option<Loader>,
+) -> Result<Option<Arc<cache::Shared>>> {
+    if loader.is_none() && config.mappings.guards().is_empty() {
+        return Ok(None);
+    }
+    let mut freshness = None;
+    if let (Some(loader), Some(mysql)) = (&loader, &config.mysql)
+        && mysql.follows_binlog()
+    {
+        let binlog = binlog::Parts::new(&config.binlog, mysql, &config.mappings, loader, redis);
+        binlog.start().await?;
+        freshness = Some(binlog.freshness);
+    }
+    let (settings, mappings) = (config.cache.clone(), config.mappings.clone());
     Ok(Some(
-        cache::Shared::new(
-            config.cache.clone(),
-            config.mappings.clone(),
-            Some(loader),
-            None,
-        )
-        .into(),
+        cache::Shared::new(settings, mappings, loader, freshness).into(),
     ))
 }
 

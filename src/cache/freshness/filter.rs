@@ -45,18 +45,13 @@ impl Draft {
         new
     }
 
-    pub fn keys(&self) -> usize {
-        self.keys.load(Relaxed)
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.bits.num_bits() / 8
+    pub fn is_full(&self) -> bool {
+        self.keys.load(Relaxed) > self.capacity
     }
 
     fn is_worn(&self) -> bool {
         let blamed_on_deletes = self.changes.load(Relaxed).min(self.wasted.load(Relaxed));
-        self.keys() > self.capacity
-            || blamed_on_deletes as f64 > self.capacity as f64 * TOLERATED_WASTE
+        self.is_full() || blamed_on_deletes as f64 > self.capacity as f64 * TOLERATED_WASTE
     }
 }
 
@@ -66,8 +61,9 @@ impl Filter {
         (self.read().serving.as_ref()).is_some_and(|draft| !draft.bits.contains(key))
     }
 
-    pub fn is_serving(&self) -> bool {
-        self.read().serving.is_some()
+    /// The size of the filter in service, if there is one.
+    pub fn bytes(&self) -> Option<usize> {
+        Some(self.read().serving.as_ref()?.bits.num_bits() / 8)
     }
 
     pub fn needs_building(&self) -> bool {
@@ -109,6 +105,10 @@ impl Filter {
     /// Whether the last draft begun is still good.
     pub fn is_building(&self) -> bool {
         self.read().building.is_some()
+    }
+
+    pub fn abandon(&self) {
+        self.write().building = None;
     }
 
     /// Puts the draft into service, unless it came into doubt meanwhile.

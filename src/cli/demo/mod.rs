@@ -41,7 +41,7 @@ pub fn run(options: Options) -> Result<()> {
     let shop = database.create_schema("shop")?;
     shop.run(SHOP)?;
     let config = format!(
-        "[redis]\nurl = {:?}\n\n[mysql]\nurl = {:?}\ninvalidation = \"ttl\"\n\n{MAPPING}",
+        "[redis]\nurl = {:?}\n\n[mysql]\nurl = {:?}\n\n{MAPPING}",
         cluster.url(),
         shop.url(),
     );

@@ -4,32 +4,39 @@ use std::collections::HashSet;
 use std::fmt::Write as _;
 use std::io::Write;
 use std::ops::Range;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::sandbox::{Proxy, Schema, Value};
+use crate::sandbox::{PATIENCE, Proxy, Schema, Value};
 
 const HERD: usize = 1000;
 const FILLED_TOGETHER: Range<u32> = 101..601;
 const BARS: i64 = 5;
 const KEYS_PER_BLOCK: usize = 4;
 
-type Step = fn(&Proxy) -> Result<String>;
+type Step = fn(&Proxy, &Schema) -> Result<String>;
 
-const STEPS: [(&str, Step); 5] = [
+const STEPS: [(&str, Step); 6] = [
     ("A miss: Levee loads the row and stores it in Redis", hello),
     ("A hit: Redis has it now", hello),
+    (
+        "An UPDATE in SQL arrives by itself, through the binlog",
+        update,
+    ),
     ("An absent row: Levee remembers that, too", absent_row),
     ("A herd: everybody misses the same key at once", herd),
     ("Keys filled together do not expire together", expiries),
 ];
 
 pub fn give(proxy: &Proxy, shop: &Schema, out: &mut impl Write) -> Result<()> {
+    // A first start checks what Redis holds, and those queries are not the tour's.
+    proxy.client()?.run(["LEVEE", "SYNC"])?;
     writeln!(out, "\nQueries are counted in the database's own log.")?;
     for (number, (title, step)) in (1..).zip(STEPS) {
         writeln!(out, "\n{number}. {title}\n")?;
         let before = shop.load_count()?;
-        for line in step(proxy)?.lines() {
+        for line in step(proxy, shop)?.lines() {
             writeln!(out, "   {line}")?;
         }
         let queries = shop.load_count()? - before;
@@ -46,15 +53,33 @@ fn get(proxy: &Proxy, key: &str) -> Result<String> {
     Ok(format!("> GET {key}\n{shown}\n"))
 }
 
-fn hello(proxy: &Proxy) -> Result<String> {
+fn hello(proxy: &Proxy, _: &Schema) -> Result<String> {
     get(proxy, "product:1")
 }
 
-fn absent_row(proxy: &Proxy) -> Result<String> {
+fn update(proxy: &Proxy, shop: &Schema) -> Result<String> {
+    let (key, sql) = (
+        "product:1",
+        "UPDATE products SET price = 14.95 WHERE id = 1",
+    );
+    let (mut client, mut session) = (proxy.client()?, shop.session()?);
+    let old = client.run(["GET", key])?;
+    session.run(sql)?;
+    let committed = Instant::now();
+    while client.run(["GET", key])? == old {
+        ensure!(committed.elapsed() < PATIENCE, "the UPDATE never arrived");
+    }
+    let (delay, shown) = (committed.elapsed(), get(proxy, key)?);
+    Ok(format!(
+        "sql> {sql};\n{shown}fresh {delay:.1?} after the commit"
+    ))
+}
+
+fn absent_row(proxy: &Proxy, _: &Schema) -> Result<String> {
     (0..3).map(|_| get(proxy, "product:40404")).collect()
 }
 
-fn herd(proxy: &Proxy) -> Result<String> {
+fn herd(proxy: &Proxy, _: &Schema) -> Result<String> {
     let key = "product:2";
     let clients = (0..HERD).map(|_| proxy.client());
     let mut clients = clients.collect::<Result<Vec<_>>>()?;
@@ -73,7 +98,7 @@ fn herd(proxy: &Proxy) -> Result<String> {
     ))
 }
 
-fn expiries(proxy: &Proxy) -> Result<String> {
+fn expiries(proxy: &Proxy, _: &Schema) -> Result<String> {
     let keys = Vec::from_iter(FILLED_TOGETHER.map(|id| format!("product:{id}")));
     let mut client = proxy.client()?;
     client.run(["MGET"].into_iter().chain(keys.iter().map(String::as_str)))?;

@@ -1,0 +1,93 @@
+//! The one proxy that reads the binlog, for as long as it holds the [`election`]'s lease.
+//!
+//! It works in [`term`]s. Whenever anything is in doubt, the term ends, and the next one starts
+//! afresh from what the primaries' checkpoints say. Deletes can be repeated and checkpoints move by
+//! compare-and-set, so two followers at once waste work but do no harm.
+
+mod chores;
+mod election;
+mod ledger;
+mod opening;
+mod primary;
+mod term;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+
+use self::election::Election;
+use self::term::Term;
+use super::context::{Complaint, Context};
+use super::feed::{FeedError, Position};
+use crate::metrics;
+
+/// Longer than the other candidates take to notice, since one of them may be better connected.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(400);
+/// Terms that end at once begin no more often than this.
+const SHORTEST_TERM: Duration = Duration::from_millis(100);
+
+/// Why a term ended.
+enum End {
+    /// The next term can begin at once.
+    Restart(&'static str),
+    Failed(anyhow::Error),
+}
+
+impl From<anyhow::Error> for End {
+    fn from(fault: anyhow::Error) -> Self {
+        Self::Failed(fault)
+    }
+}
+
+impl From<FeedError> for End {
+    fn from(fault: FeedError) -> Self {
+        Self::Failed(anyhow::anyhow!("{fault}"))
+    }
+}
+
+/// What one term leaves to the next.
+#[derive(Default)]
+struct Memory {
+    /// How far the stream's readers have been told. A term that starts no later leaves no gap.
+    published: Option<Position>,
+    /// A position that the feed could not go on from, and why.
+    dead_end: Option<(Position, String)>,
+    complaint: Complaint,
+}
+
+pub(super) async fn run(context: Rc<Context>) {
+    let election = Election::new(&context);
+    let mut memory = Memory::default();
+    loop {
+        if election.win(&mut memory.complaint).await.after_another {
+            (memory.published, memory.dead_end) = (None, None);
+        }
+        metrics::FOLLOWING.set(1);
+        let fault = tokio::select! {
+            () = election.hold() => None,
+            fault = follow(&context, &mut memory) => Some(fault),
+        };
+        metrics::FOLLOWING.set(0);
+        let Some(fault) = fault else {
+            tracing::info!("another proxy follows the binlog now");
+            continue;
+        };
+        let note = format!("cannot follow the binlog: {fault:#}; Levee keeps trying");
+        memory.complaint.raise(note);
+        election.resign().await;
+        sleep(PAUSE_AFTER_FAILURE).await;
+    }
+}
+
+async fn follow(context: &Rc<Context>, memory: &mut Memory) -> anyhow::Error {
+    loop {
+        let began = Instant::now();
+        let Err(end) = Term::serve(context, memory).await;
+        match end {
+            End::Failed(fault) => return fault,
+            End::Restart(cause) => tracing::info!("{cause}; going back to the checkpoints"),
+        }
+        sleep_until(began + SHORTEST_TERM).await;
+    }
+}

@@ -1,0 +1,154 @@
+//! One unbroken reading of the binlog.
+//!
+//! For each group of commits: delete the keys, then advance the checkpoints, then tell the stream.
+//! So whatever a proxy has read from the stream is already true of Redis.
+
+use std::convert::Infallible;
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::{MissedTickBehavior, interval};
+
+use super::chores::{Chores, Finished, announce_sweep};
+use super::ledger::{Ledger, leave_alone};
+use super::opening::open_feed;
+use super::{End, Memory};
+use crate::binlog::checkpoint::{Checkpoint, Chore, ChoreKind};
+use crate::binlog::context::Context;
+use crate::binlog::feed::{Changes, Feed, FeedError, Position};
+use crate::binlog::stream::{Change, Extent, Writer};
+use crate::metrics;
+
+/// How soon a quiet follower notices a FLUSHALL or a failover.
+const CONFIRM_EVERY: Duration = Duration::from_millis(200);
+
+pub(super) struct Term<'a> {
+    context: &'a Rc<Context>,
+    memory: &'a mut Memory,
+    ledger: Ledger,
+    stream: Writer,
+    chores: Chores,
+}
+
+impl<'a> Term<'a> {
+    pub async fn serve(
+        context: &'a Rc<Context>,
+        memory: &'a mut Memory,
+    ) -> Result<Infallible, End> {
+        let mut ledger = Ledger::open(context).await?;
+        let (feed, from) = open_feed(context, &mut ledger, memory).await?;
+        tracing::info!("following the binlog from {:?}", from.to_string());
+        let mut term = Self {
+            context,
+            memory,
+            ledger,
+            stream: Writer::new(from.clone()),
+            chores: Chores::default(),
+        };
+        let is_swept = |mapping: &usize| {
+            let mut chores = term
+                .ledger
+                .checkpoints(*mapping)
+                .flatten()
+                .flat_map(|it| &it.chore);
+            chores.any(|chore| chore.kind == ChoreKind::Sweep)
+        };
+        let untraced = (0..context.fields.len()).filter(is_swept);
+        let untraced = untraced.map(|mapping| Change::whole(mapping, Extent::Untraced));
+        term.publish(from, untraced.collect()).await;
+        term.run(feed).await
+    }
+
+    async fn run(mut self, mut feed: Feed) -> Result<Infallible, End> {
+        let mut confirmations = interval(CONFIRM_EVERY);
+        confirmations.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut lost, mut recovery) = (self.ledger.lost(), pin!(self.ledger.recovery()));
+        loop {
+            if lost != self.ledger.lost() {
+                lost = self.ledger.lost();
+                recovery.set(self.ledger.recovery());
+            }
+            self.chores.start_due(self.context, &self.ledger);
+            tokio::select! {
+                changes = feed.next() => match changes {
+                    Err(FeedError::PositionLost(cause)) => {
+                        self.memory.dead_end = Some((self.stream.position().clone(), cause));
+                        return Err(End::Restart("the binlog can't be followed from here"));
+                    }
+                    changes => self.apply(changes?).await?,
+                },
+                finished = self.chores.next() => self.clear(finished).await?,
+                _ = confirmations.tick() => self.ledger.update(leave_alone).await?,
+                () = &mut recovery => return Err(End::Restart("a primary works again")),
+            }
+        }
+    }
+
+    async fn apply(&mut self, Changes { to, mappings }: Changes) -> Result<(), End> {
+        let keys = mappings.iter().flat_map(|it| &it.keys);
+        self.ledger.delete(keys.clone()).await?;
+        metrics::INVALIDATED_KEYS.add(keys.count() as u64);
+
+        let mut sweeps = vec![None; self.context.fields.len()];
+        let mut changes = Vec::new();
+        for changed in mappings {
+            let (mapping, keys, mut extent) = (changed.mapping, changed.keys, Extent::Keys);
+            if let Some(cause) = changed.sweep {
+                announce_sweep(self.context, mapping, &cause);
+                (sweeps[mapping], extent) = (Some(Chore::new(ChoreKind::Sweep)), Extent::Untraced);
+            }
+            changes.push(Change {
+                mapping,
+                extent,
+                keys,
+            });
+        }
+        let advance = |mapping: usize, old: Option<&Checkpoint>| {
+            old.map(|old| Checkpoint {
+                position: old.position.join(&to),
+                chore: sweeps[mapping].clone().or_else(|| old.chore.clone()),
+            })
+        };
+        self.ledger.update(advance).await?;
+        self.publish(to, changes).await;
+        Ok(())
+    }
+
+    async fn clear(&mut self, finished: Finished) -> Result<(), End> {
+        if finished.is_empty() {
+            return Ok(());
+        }
+        let mut mappings = Vec::from_iter(finished.iter().map(|(mapping, _)| *mapping));
+        mappings.dedup();
+        // Told first, so that the barrier vouches for no mapping whose listeners have not heard.
+        let swept = mappings
+            .into_iter()
+            .map(|it| Change::whole(it, Extent::Swept));
+        self.publish(self.stream.position().clone(), swept.collect())
+            .await;
+        let clear = |mapping: usize, old: Option<&Checkpoint>| {
+            let Checkpoint { position, chore } = old?.clone();
+            let chore = chore.filter(|chore| !finished.contains(&(mapping, chore.clone())));
+            Some(Checkpoint { position, chore })
+        };
+        self.ledger.update(clear).await
+    }
+
+    /// A stream that fails holds up no delete. Its readers see a gap, or hear it all again.
+    async fn publish(&mut self, to: Position, changes: Vec<Change>) {
+        if !self.ledger.reaches(self.context.stream.slot) {
+            return self.stream.skip(to);
+        }
+        match self.stream.append(self.context, to.clone(), changes).await {
+            Ok(()) => {
+                self.memory.published = Some(to);
+                self.memory.complaint.settle();
+            }
+            Err(fault) => {
+                let note = format!("cannot write the stream of changes: {fault}");
+                self.memory.complaint.raise(note);
+            }
+        }
+    }
+}

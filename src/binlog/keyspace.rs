@@ -1,0 +1,175 @@
+//! Finding mappings' keys in Redis, and comparing them with their rows.
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+use futures_util::future::try_join_all;
+use std::sync::Arc;
+
+use super::context::{Context, checked};
+use crate::cache::side_key;
+use crate::command::Slot;
+use crate::mapping::{MappedKey, Mapping, Resolution};
+use crate::mysql::LoadError;
+use crate::redis::{Address, Loan};
+use crate::resp::{Batch, reply};
+
+/// About a millisecond of Redis's time.
+const KEYS_PER_PAGE: &[u8] = b"1000";
+
+/// KEYS: the key. ARGV: the value that was found stale.
+const DROP_IF_UNCHANGED: &str =
+    "if redis.pcall('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end return 0";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Target {
+    SideKeys,
+    Values,
+}
+
+/// One pass over one primary's strings.
+pub(super) struct Scan<'a> {
+    context: &'a Context,
+    mappings: &'a [Arc<Mapping>],
+    target: Target,
+    /// Pinned, because a cursor means nothing to a node that has restarted.
+    link: Loan,
+    pattern: Vec<u8>,
+    cursor: Option<String>,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(
+        context: &'a Context,
+        node: &Address,
+        mappings: &'a [Arc<Mapping>],
+        target: Target,
+    ) -> Self {
+        let link = context.pool.borrow_new(node);
+        link.pin();
+        let prefixes = mappings.iter().map(|mapping| mapping.prefix());
+        let common =
+            prefixes.reduce(|a, b| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()]);
+        let mut pattern = match target {
+            Target::SideKeys => side_key::ANY_TAG.to_vec(),
+            Target::Values => Vec::new(),
+        };
+        pattern.extend(
+            common
+                .unwrap_or_default()
+                .iter()
+                .flat_map(|&byte| [b'\\', byte]),
+        );
+        pattern.push(b'*');
+        let cursor = Some("0".into());
+        Self {
+            context,
+            mappings,
+            target,
+            link,
+            pattern,
+            cursor,
+        }
+    }
+
+    /// The mapped keys whose values, or side keys, are on the next page; `None` after the last.
+    pub async fn next(&mut self) -> Result<Option<Vec<MappedKey>>> {
+        let Some(cursor) = self.cursor.take() else {
+            return Ok(None);
+        };
+        let command = Batch::command([
+            &b"SCAN"[..],
+            cursor.as_bytes(),
+            b"MATCH",
+            &self.pattern,
+            b"COUNT",
+            KEYS_PER_PAGE,
+            b"TYPE",
+            b"string",
+        ]);
+        let page = checked(self.link.call(&command).await)?;
+        let (cursor, names) = reply::pairs(&page).next().unwrap_or_default();
+        self.cursor = Some(reply::string(&cursor)).filter(|cursor| cursor != "0");
+        let mut keys = Vec::new();
+        for name in reply::elements(&names) {
+            let key = match self.target {
+                Target::SideKeys => reply::text(&name).and_then(side_key::owner),
+                Target::Values => reply::text(&name),
+            };
+            let claim = key.and_then(|key| self.context.mappings.claim(&name.slice_ref(key)));
+            match claim {
+                Some((mapping, _))
+                    if self.mappings.iter().all(|it| it.index() != mapping.index()) => {}
+                Some((_, Resolution::Mapped(key))) => keys.push(key),
+                Some((mapping, _)) => bail!("the columns of {} are not known yet", mapping.name()),
+                None => {}
+            }
+        }
+        Ok(Some(keys))
+    }
+}
+
+/// Deletes each key with a command of its own, which works while a slot migrates too.
+pub(super) async fn delete_singly(
+    context: &Context,
+    keys: impl IntoIterator<Item: AsRef<[u8]>>,
+) -> Result<()> {
+    let delete = async |key: &[u8]| {
+        let command = Batch::command([b"DEL", key]);
+        checked(context.pool.call(Slot::of(key), &command).await)
+    };
+    let deletes = keys.into_iter().map(async |key| delete(key.as_ref()).await);
+    try_join_all(deletes).await.map(drop)
+}
+
+/// A string that Redis held under a mapped key.
+pub(super) struct Cached {
+    pub key: MappedKey,
+    pub value: Bytes,
+    /// It lacks the expiry that Levee would have given it, so it may be the only copy of something.
+    pub is_foreign: bool,
+}
+
+impl Cached {
+    /// Leaves out the keys that have gone, or are no strings any more.
+    pub async fn read_all(context: &Context, keys: &[MappedKey]) -> Result<Vec<Self>> {
+        let found = try_join_all(keys.iter().map(|key| Self::read(context, key))).await?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    pub async fn read(context: &Context, key: &MappedKey) -> Result<Option<Self>> {
+        let commands = [&b"MGET"[..], b"PTTL"].map(|name| Batch::command([name, &key.key]).bytes);
+        let replies = context
+            .pool
+            .call(Slot::of(&key.key), &Batch::join(commands))
+            .await;
+        let mut replies = reply::each(replies).map(checked);
+        let mut next = || replies.next().unwrap_or(Ok(Bytes::new()));
+        let (value, ttl) = (
+            reply::elements(&next()?).next().unwrap_or_default(),
+            next()?,
+        );
+        Ok(reply::text(&value).map(|text| Self {
+            key: key.clone(),
+            value: value.slice_ref(text),
+            is_foreign: reply::integer(&ttl) == Some(-1) && key.mapping.keeping().ttl.is_some(),
+        }))
+    }
+
+    pub async fn differs(&self, context: &Context) -> Result<bool, LoadError> {
+        let row = context.loader.load_in_background(self.key.clone()).await?;
+        Ok(row.as_ref() != Some(&self.value))
+    }
+
+    /// Spares a value that has been written since.
+    pub async fn discard(&self, context: &Context) -> Result<()> {
+        let key = &self.key.key;
+        let command = Batch::command([
+            b"EVAL",
+            DROP_IF_UNCHANGED.as_bytes(),
+            b"1",
+            key,
+            &self.value,
+        ]);
+        checked(context.pool.call(Slot::of(key), &command).await).map(drop)
+    }
+}

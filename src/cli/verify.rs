@@ -1,0 +1,82 @@
+//! `levee verify`.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use tokio::task::LocalSet;
+
+use crate::binlog::Parts;
+use crate::binlog::verify::{self, Fate, Finding};
+use crate::config::Config;
+use crate::mysql::Loader;
+use crate::redis::Redis;
+
+#[derive(Args)]
+pub struct Options {
+    /// The configuration file
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+    /// How many cached keys to draw at random
+    #[arg(long, value_name = "N", default_value = "1000")]
+    sample: NonZeroUsize,
+    /// Compare every cached key
+    #[arg(long, conflicts_with = "sample")]
+    all: bool,
+    /// Delete the values that differ, so that they are loaded again
+    #[arg(long)]
+    repair: bool,
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let config = Config::load(&options.config)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    LocalSet::new().block_on(&runtime, compare(&config, &options))
+}
+
+async fn compare(config: &Config, options: &Options) -> Result<()> {
+    let mysql = config
+        .mysql
+        .as_ref()
+        .filter(|_| !config.mappings.is_empty());
+    let mysql =
+        mysql.context("the config has no mapping with sql, so there is nothing to compare")?;
+    let loader = Loader::start(mysql, config.mappings.clone())?;
+    let (redis, ()) = tokio::try_join!(Redis::start(&config.redis), loader.ready())?;
+    let parts = Parts::new(&config.binlog, mysql, &config.mappings, &loader, &redis);
+    let options = verify::Options {
+        sample: (!options.all).then_some(options.sample.get()),
+        repair: options.repair,
+    };
+    let (mut differing, mut deleted) = (0, 0);
+    let summary = verify::run(parts, options, |Finding { key, fate }| {
+        differing += 1;
+        deleted += usize::from(fate == Fate::Deleted);
+        let note = match fate {
+            Fate::Left => "",
+            Fate::Deleted => "; deleted",
+            Fate::Foreign => "; it has no expiry, so Levee did not write it and will not delete it",
+        };
+        writeln!(io::stdout(), "{} differs{note}", key.escape_ascii()).ok();
+    });
+    let summary = summary.await?;
+    if summary.unsynced {
+        eprintln!(
+            "warning: no proxy with these mappings caught up with the database, so some differences may be passing ones"
+        );
+    }
+    let compared = summary.compared;
+    writeln!(
+        io::stdout(),
+        "compared: {compared}, differing: {differing}, deleted: {deleted}"
+    )?;
+    ensure!(
+        differing == deleted,
+        "Redis holds values that differ from their rows"
+    );
+    Ok(())
+}
