@@ -149,3 +149,57 @@ fn a_missing_or_wrong_password_in_the_url_is_named() {
         assert!(!proxy.log().contains("mistyped"));
     }
 }
+
+#[test]
+fn a_client_that_comes_while_redis_is_silent_is_not_let_in_from_memory() {
+    let redis = redis();
+    let proxy = proxy(&format!(
+        "workers = 1\n[redis]\nurl = {:?}\ntimeout = '500ms'",
+        redis.url()
+    ));
+    assert_eq!(proxy.connect().line("SET secret 1"), OK);
+    redis.run(["CONFIG", "SET", "requirepass", "pw"]).unwrap();
+    redis.freeze().unwrap();
+    let mut stranger = proxy.connect();
+    assert_starts(stranger.error("PING"), "REDISERR");
+    redis.thaw().unwrap();
+    eventually("Redis is heard again", || {
+        stranger.error("GET secret").starts_with("NOAUTH")
+    });
+}
+
+#[test]
+fn a_subscriber_who_changes_user_subscribes_as_the_new_one() {
+    let redis = redis();
+    let proxy = proxy_for(&redis.url());
+    redis
+        .connect()
+        .line("ACL SETUSER ann on >pw resetchannels &public* +@all");
+    let mut client = proxy.connect();
+    client.lines(["HELLO 3", "SUBSCRIBE public", "AUTH ann pw"]);
+    assert_starts(client.error("SUBSCRIBE secret"), "NOPERM");
+    assert!(!client.line("SUBSCRIBE public2").is_error());
+    assert_eq!(proxy.connect().number("PUBLISH public x"), 1);
+}
+
+#[test]
+fn many_passwords_do_not_make_many_connections() {
+    let redis = redis();
+    let proxy = proxy_for(&redis.url());
+    assert!(
+        proxy
+            .connect()
+            .lines((0..300).map(|n| format!("AUTH default {n}")))
+            .iter()
+            .all(|reply| *reply == OK)
+    );
+    let connections = || {
+        redis
+            .info("connected_clients")
+            .unwrap()
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+    };
+    assert!(connections() < 100, "{}", connections());
+}

@@ -54,3 +54,16 @@ fn they_work_for_a_user_who_may_not_run_scripts() {
         [integer(42), integer(43)]
     );
 }
+
+#[test]
+fn a_user_who_may_not_read_builds_only_on_what_is_there() {
+    let stack = Stack::on_node(SHOP, PRODUCTS);
+    let mut client = stack.connect();
+    client.lines([
+        "SET product:5 1",
+        "ACL SETUSER blind on >pw ~* +incr",
+        "AUTH blind pw",
+    ]);
+    assert_eq!(client.number("INCR product:5"), 2);
+    assert_starts(client.error("INCR product:41"), "NOPERM");
+}

@@ -206,3 +206,20 @@ fn mappings_apply_to_the_database_in_the_url() {
         bulk("lamp")
     );
 }
+
+#[test]
+fn a_run_of_absent_rows_does_not_hide_a_present_one() {
+    let stack = Stack::on_cluster(SHOP, &format!("{PRODUCTS}null_value = 'none'"));
+    let mut client = stack.connect();
+    for _ in 0..3 {
+        assert_eq!(
+            client.lines(["GET product:8", "MGET product:9"]),
+            [bulk("none"), array([bulk("none")])]
+        );
+    }
+    assert_eq!(client.counter("null_hits"), 4);
+    assert_eq!(
+        client.lines(["GET product:1", "MGET product:2", "GET product:x"]),
+        [&bulk("lamp"), &array([bulk("desk")]), NIL]
+    );
+}

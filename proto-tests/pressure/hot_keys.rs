@@ -193,3 +193,30 @@ fn max_keys_keeps_the_most_recently_read() {
     );
     assert_eq!(client.counter("misses"), 101, "product:1 never fell out");
 }
+
+#[test]
+fn a_refresh_that_waits_with_its_row_yields_to_any_change() {
+    let stack = Stack::on_node(SHOP, PRODUCTS);
+    let (mut client, mut direct) = (stack.connect(), stack.direct("any"));
+    for (id, change, expected) in [
+        (1, "EXPIRE product:1 3600", "mine"),
+        (9, "PERSIST product:9", "mine"),
+        (2, "DEL product:2", "new"),
+    ] {
+        let get = format!("GET product:{id}");
+        client.line(&format!("SET product:{id} mine PX 2500"));
+        client.lines([&get; 20]);
+        let mut is_parked = || {
+            let side_keys = direct.line("KEYS __levee:*").value();
+            side_keys
+                .items()
+                .iter()
+                .any(|key| direct.call(["GET", &key.text()]).text().starts_with('P'))
+        };
+        eventually("the refresh has its row", &mut is_parked);
+        stack.sql(&format!("UPDATE products SET name = 'new' WHERE id = {id}"));
+        stack.direct("any").line(change);
+        eventually("the refresh has ended", || !is_parked());
+        assert_eq!(client.line(&get), bulk(expected), "{change}");
+    }
+}

@@ -108,3 +108,31 @@ fn client_reply_silences_replies() {
     client.send_raw("CLIENT REPLY OFF\r\nMSET a 1 b 2\r\nDBSIZE\r\nCLIENT REPLY ON\r\nCLIENT REPLY SKIP\r\nINCR a\r\nINCR a\r\n");
     assert_eq!([client.read(), client.read()], [OK, &integer(3)]);
 }
+
+#[test]
+fn nothing_follows_the_reply_to_reset() {
+    let redis = redis();
+    let proxy = proxy_for(&redis.url());
+    let mut publisher = redis.connect();
+    for listen in ["SUBSCRIBE news", "MONITOR"].repeat(15) {
+        let mut client = proxy.connect();
+        client.line(listen);
+        publisher.send_raw("PUBLISH news x\r\n".repeat(5000));
+        client.read();
+        client.send(["RESET"]);
+        while client.read() != "+RESET\r\n" {}
+        assert_eq!(client.line("ECHO mine"), bulk("mine"));
+        (0..5000).for_each(|_| drop(publisher.read()));
+    }
+}
+
+#[test]
+fn a_pause_can_be_lifted_while_a_write_waits() {
+    let redis = redis();
+    let proxy = proxy_for(&redis.url());
+    let (mut writer, mut admin) = (proxy.connect(), proxy.connect());
+    assert_eq!(admin.line("CLIENT PAUSE 100000 WRITE"), OK);
+    writer.send(["SET", "k", "1"]);
+    assert!(writer.stays_silent_for(std::time::Duration::from_millis(100)));
+    assert_eq!([admin.line("CLIENT UNPAUSE"), writer.read()], [OK, OK]);
+}

@@ -90,3 +90,21 @@ fn a_request_past_redis_limit_costs_no_other_client_its_connection() {
     );
     assert_eq!(links(), 1);
 }
+
+#[test]
+fn the_replies_to_a_closed_client_are_not_kept() {
+    let redis = redis();
+    let proxy = proxy(&format!(
+        "workers = 1\n[redis]\nurl = {:?}\n[clients]\nmax_unread = '16MiB'",
+        redis.url()
+    ));
+    let mut greedy = proxy.connect();
+    greedy.call(["SET", "big", &"x".repeat(200_000)]);
+    greedy.lines(["PING"; 3000]);
+    greedy.send_raw("GET big\r\n".repeat(2048));
+    eventually("it is closed", || {
+        proxy.connect().info("connected_clients") == "1"
+    });
+    let peak = resident_megabytes(&proxy, "VmHWM:");
+    assert!(peak < 200, "{peak} MB");
+}

@@ -101,11 +101,15 @@ fn a_client_that_half_closes_gets_all_its_replies() {
     let redis = redis();
     let proxy = proxy_for(&redis.url());
     let mut client = proxy.connect();
-    client.send_raw("INCR n\r\n".repeat(5000) + "DBSIZE\r\n");
+    client.send_raw("INCR n\r\n".repeat(5000) + "RPUSH q x\r\nBLPOP q 0\r\nDBSIZE\r\n");
     client.stream().shutdown(Shutdown::Write).unwrap();
     for expected in (1..=5000).chain([1]) {
         assert_eq!(client.read(), integer(expected));
     }
+    assert_eq!(
+        [client.read(), client.read()],
+        [array([bulk("q"), bulk("x")]), integer(1)]
+    );
     assert!(client.is_closed());
 }
 

@@ -139,3 +139,16 @@ fn levee_may_start_before_the_cluster_is_formed() {
     .unwrap();
     eventually("it recovers", || client.line("MSET a 1 b 2") == OK);
 }
+
+#[test]
+fn new_connections_avoid_a_first_primary_that_is_down() {
+    let cluster = Cluster::start(3, 0, &["--cluster-require-full-coverage", "no"]).unwrap();
+    let proxy = proxy_for(&cluster.url());
+    cluster.nodes()[0].kill();
+    let mut client = proxy.connect();
+    eventually("it is found out", || client.line("AUTH default any") == OK);
+    for command in ["HELLO 3", "MULTI", "SET a 1"] {
+        assert!(!client.line(command).is_error(), "{command}");
+    }
+    assert_eq!(client.line("EXEC"), array([OK]));
+}

@@ -107,3 +107,27 @@ fn a_script_cannot_send_the_proxy_elsewhere() {
     );
     assert_eq!(stranger.info("cmdstat_eval").unwrap(), None);
 }
+
+#[test]
+fn a_key_that_could_not_be_watched_aborts_the_transaction() {
+    let cluster = cluster();
+    let proxy = proxy_for(&cluster.url());
+    let mut client = proxy.connect();
+    client.line("SET {a}here 1");
+    let _migration = cluster.begin_migration("a", &cluster.nodes()[0]).unwrap();
+    assert_eq!(client.lines(["WATCH {a}here", "WATCH {a}lock"]), [OK, OK]);
+    proxy.connect().line("SET {a}lock theirs");
+    assert_eq!(
+        client.lines(["MULTI", "SET {a}here 2", "EXEC"])[2],
+        "*-1\r\n"
+    );
+}
+
+#[test]
+fn several_mapped_keys_can_be_deleted_while_their_slot_migrates() {
+    let stack = Stack::on_cluster(SHOP, &PRODUCTS.replace("product:", "{a}:"));
+    let (mut client, cluster) = (stack.connect(), stack.redis.cluster());
+    client.line("MGET {a}:1 {a}:2");
+    let _migration = cluster.begin_migration("a", &cluster.nodes()[0]).unwrap();
+    assert_eq!(client.number("DEL {a}:1 {a}:2"), 2);
+}

@@ -81,6 +81,7 @@ impl Flight {
                 Claim::Filled(value) => return Loaded::Row(value),
                 Claim::Occupied => return Loaded::Absent(None),
                 Claim::NullMarker => {
+                    self.cache.marker_credit.earn();
                     self.note(&metrics::NULL_HITS);
                     return Loaded::absent(&self.key);
                 }

@@ -1,6 +1,7 @@
 //! The side key's protocol. It holds one of these, always with an expiry:
 //!
 //! - `L<token>`: a load is running, and only its token may store the row;
+//! - `P<token>`: a refresh has its row and waits to store it. A reader who misses may take over;
 //! - `N`: the row is absent;
 //! - `F<token><error>`: that load failed. Only those who waited for it take the error.
 
@@ -17,7 +18,7 @@ use crate::command::Slot;
 use crate::redis::{Pool, Script};
 use crate::resp::{encode, reply};
 
-const NULL_MARKER: &[u8] = b"N";
+pub(super) const NULL_MARKER: &[u8] = b"N";
 /// `L` and 32 hex digits.
 const LEASE_LENGTH: usize = 33;
 /// Two renewals in a row can be late before the lease lapses.
@@ -35,7 +36,8 @@ static ACQUIRE: LazyLock<Script> = LazyLock::new(|| {
         if found > 0 then
             local side = redis.call('GET', KEYS[2])
             if found == 2 or not side then return redis.call('MGET', KEYS[1])[1] end
-            if side:sub(1, 1) ~= 'F' or side:sub(2, 33) == ARGV[3]:sub(2) then
+            local kind = side:sub(1, 1)
+            if kind == 'L' or kind == 'N' or (kind == 'F' and side:sub(2, 33) == ARGV[3]:sub(2)) then
                 return redis.status_reply(side)
             end
         end
@@ -164,6 +166,13 @@ impl<'a> Lease<'a> {
             result = work => result,
             never = renewals => never,
         }
+    }
+
+    /// Keeps the right to store for `time` more, but lets a reader who misses take it away.
+    pub async fn park(&mut self, time: Duration) {
+        let parked = self.value.replacen('L', "P", 1);
+        self.replace(parked.as_bytes(), time + self.term).await;
+        self.value = parked;
     }
 
     pub async fn release(&self) {

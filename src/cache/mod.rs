@@ -11,6 +11,7 @@ pub mod hot;
 mod key_queue;
 mod lease;
 mod local;
+mod markers;
 mod refresh;
 mod settings;
 mod shared;
@@ -22,6 +23,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::try_join_all;
 
 pub use freshness::{Clearance, Freshness, Notice};
 pub use guarded::Grants;
@@ -73,12 +75,17 @@ impl Loaded {
 pub struct Cache {
     shared: Arc<Shared>,
     redis: Rc<Pool>,
+    marker_credit: markers::Credit,
 }
 
 impl Cache {
     /// `redis` is Levee's own pool, in the database that the mappings apply to.
     pub fn new(shared: Arc<Shared>, redis: Rc<Pool>) -> Self {
-        Self { shared, redis }
+        Self {
+            shared,
+            redis,
+            marker_credit: Default::default(),
+        }
     }
 
     #[inline]
@@ -130,6 +137,11 @@ impl Cache {
         }
     }
 
+    pub async fn holds(&self, key: &[u8]) -> bool {
+        let exists = Batch::command([b"EXISTS", key]);
+        reply::integer(&self.redis.call(Slot::of(key), &exists).await) == Some(1)
+    }
+
     pub fn logins(&self) -> &Logins {
         &self.shared.logins
     }
@@ -174,11 +186,20 @@ impl Cache {
     /// Cancels the running loads of `keys` and clears their null markers. It must succeed before
     /// a write to them is sent. On a Cluster, all of them are in `slot`.
     pub async fn fence(&self, slot: Slot, keys: &[Bytes]) -> Result<(), Bytes> {
-        let side_keys = keys.iter().map(|key| side_key::of(key, Slot::number(key)));
-        let delete = Batch::command([b"DEL".to_vec()].into_iter().chain(side_keys));
-        match self.redis.call(slot, &delete).await {
-            error if reply::is_error(&error) => Err(error),
-            _ => Ok(()),
+        let delete = async |keys: &[Bytes]| {
+            let side_keys = keys.iter().map(|key| side_key::of(key, Slot::number(key)));
+            let delete = Batch::command([b"DEL".to_vec()].into_iter().chain(side_keys));
+            match self.redis.call(slot, &delete).await {
+                error if reply::is_error(&error) => Err(error),
+                _ => Ok(()),
+            }
+        };
+        if keys.len() == 1 || !self.redis.route()?.is_cluster() {
+            return delete(keys).await;
         }
+        // While their slot migrates, Redis runs no command on several absent keys.
+        Box::pin(try_join_all(keys.chunks(1).map(delete)))
+            .await
+            .map(drop)
     }
 }

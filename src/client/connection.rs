@@ -132,7 +132,7 @@ impl Wire {
             }
             if has_news {
                 self.starved = false;
-                if matches!(session.state.gate, Gate::Closed(_)) {
+                if session.state.gate.refusal().is_some() {
                     session.state.gate = Gate::Unchecked;
                 }
                 continue;
@@ -177,7 +177,7 @@ impl Wire {
             }
         }
         self.write(cx)?;
-        if may_block && (self.socket.at_end || self.draining) {
+        if (self.socket.at_end || self.draining) && self.peer.details().blocked_on.is_some() {
             // As in Redis: nothing may be popped for a client that has left.
             return Poll::Ready(Err(Closed));
         }
@@ -272,6 +272,7 @@ impl Wire {
             let manner = Manner {
                 silent: session.take_silence(),
                 caching: session.state.caching.take(),
+                offline: matches!(session.state.gate, Gate::Unanswered(_)),
             };
             match &upstream {
                 Err(no_topology) => self.pipeline.answer(no_topology.clone(), manner),

@@ -9,7 +9,7 @@ use super::session::{Gate, Session};
 use super::transaction;
 use super::upstream::{CROSSSLOT, Upstream};
 use crate::command::{Command, Local, Role, Slot, Split, ValueUse};
-use crate::resp::{Request, encode};
+use crate::resp::{Batch, Request, encode};
 
 /// A larger request borrows a connection. It would hold up a shared one, or, past a
 /// `proto-max-bulk-len` that can be set as low as this, make Redis close it.
@@ -77,6 +77,7 @@ pub(super) fn dispatch(
             manner,
         );
     } else if request.frame().len() > LARGEST_SHARED_REQUEST
+        && !manner.offline
         && !matches!(command.role, Role::Local(_))
         && !footprint.loads(command)
         || footprint.builds(command) && !read_through::can_guard(command, &request)
@@ -92,13 +93,14 @@ pub(super) fn dispatch(
 #[inline]
 pub(super) fn refusal(session: &Session, upstream: &Upstream, command: &Command) -> Option<Bytes> {
     // Redis refuses EXEC before a login too, but in other words.
-    if let Gate::Closed(reply) = &session.state.gate
-        && !matches!(
-            command.role,
-            Role::Local(Local::Auth | Local::Hello | Local::Quit | Local::Reset | Local::Exec)
-        )
-    {
-        return Some(reply.clone());
+    if let Some(reply) = session.state.gate.refusal() {
+        let is_offline = matches!(session.state.gate, Gate::Unanswered(_));
+        match (command.role, command.value_use) {
+            (Role::Local(Local::Auth | Local::Hello | Local::Quit | Local::Reset), _) => {}
+            (Role::Local(Local::Select), _) | (_, ValueUse::Read | ValueUse::ReadAndExpire)
+                if is_offline => {}
+            _ => return Some(reply.clone()),
+        }
     }
     if session.is_only_subscriber() {
         return commands::refusal_to_subscriber(upstream, command);
@@ -155,12 +157,9 @@ fn split(
     };
     let Some((split, parts)) = Split::new(command, merge, &request) else {
         // Redis finds the missing value, once it is past the question of slots.
-        let shortened = Request::new([0, 1, 2, 1].map(|index| request.arg(index)));
-        let footprint = Footprint::unmapped(Slot::of(request.arg(1)));
-        return pipeline.push(
-            Entry::new(shortened.into(), footprint, Sequel::None),
-            manner,
-        );
+        let lookalike = Batch::command([request.arg(0), b"key", b"value", b"key"]);
+        let footprint = Footprint::unmapped(Slot::of(b"key"));
+        return pipeline.push(Entry::new(lookalike, footprint, Sequel::None), manner);
     };
     let mut split = Some(Box::new(split));
     let last = parts.len() - 1;
@@ -175,6 +174,7 @@ fn split(
         part.emit = split
             .take_if(|_| index == last)
             .map_or(Emit::Part, Emit::LastPart);
+        part.siblings = (index as u16, (last - index) as u16);
         pipeline.push(part, manner);
     }
 }

@@ -20,7 +20,20 @@ pub(super) enum Gate {
     Unchecked,
     /// Until the client logs in, commands get this reply.
     Closed(Bytes),
+    /// Redis gave this fault instead of an answer. Nothing is sent, but the database may answer reads.
+    Unanswered(Bytes),
     Open,
+}
+
+impl Gate {
+    /// The reply to a command, unless the client may run commands.
+    #[inline]
+    pub fn refusal(&self) -> Option<&Bytes> {
+        match self {
+            Self::Closed(reply) | Self::Unanswered(reply) => Some(reply),
+            Self::Unchecked | Self::Open => None,
+        }
+    }
 }
 
 /// Set by CLIENT REPLY.
@@ -50,7 +63,8 @@ pub(super) struct State {
     pub watch: Option<Box<Watch>>,
     pub subscriptions: Option<Box<Subscriptions>>,
     pub tracker: Option<Rc<Tracker>>,
-    pub monitor: Option<Link>,
+    /// Its lines are passed on for as long as the token lives.
+    pub monitor: Option<(Link, Rc<()>)>,
     pub replies: Replies,
     /// The CLIENT CACHING answer that goes with the next command.
     pub caching: Option<bool>,

@@ -1,59 +1,75 @@
-//! A radix tree that tells whether a key begins with any of a set of prefixes.
+//! A radix tree that tells which of a list of prefixes a key begins with.
 
 #[derive(Debug, Default)]
 pub struct Prefixes {
     /// The bytes that all prefixes below this node share.
     shared: Box<[u8]>,
-    /// Whether a prefix ends here. Longer ones then add nothing, and are left out.
-    complete: bool,
+    /// The places in the list of the prefixes that end here or above, in order.
+    matched: Box<[usize]>,
     /// The byte that leads to each child.
     branches: Box<[u8]>,
     children: Box<[Prefixes]>,
 }
 
 impl Prefixes {
-    pub fn new(mut prefixes: Vec<&[u8]>) -> Self {
-        prefixes.sort_unstable();
-        let (Some(first), Some(last)) = (prefixes.first(), prefixes.last()) else {
+    pub fn new(prefixes: Vec<&[u8]>) -> Self {
+        let mut numbered: Vec<_> = prefixes.into_iter().zip(0..).collect();
+        numbered.sort_unstable();
+        Self::node(&numbered, &[])
+    }
+
+    fn node(sorted: &[(&[u8], usize)], above: &[usize]) -> Self {
+        let (Some((first, _)), Some((last, _))) = (sorted.first(), sorted.last()) else {
             return Self::default();
         };
         let length = first.iter().zip(*last).take_while(|(a, b)| a == b).count();
-        let complete = first.len() == length;
-        let longer = if complete { &[] } else { &prefixes[..] };
+        let (ending, longer) =
+            sorted.split_at(sorted.partition_point(|(prefix, _)| prefix.len() == length));
+        let mut matched: Vec<_> = ending
+            .iter()
+            .map(|(_, place)| place)
+            .chain(above)
+            .copied()
+            .collect();
+        matched.sort_unstable();
         let (branches, children): (Vec<_>, Vec<_>) = longer
-            .chunk_by(|a, b| a[length] == b[length])
+            .chunk_by(|a, b| a.0[length] == b.0[length])
             .map(|group| {
-                let tails = group.iter().map(|prefix| &prefix[length + 1..]);
-                (group[0][length], Self::new(tails.collect()))
+                let tails: Vec<_> = group
+                    .iter()
+                    .map(|&(prefix, place)| (&prefix[length + 1..], place))
+                    .collect();
+                (group[0].0[length], Self::node(&tails, &matched))
             })
             .unzip();
         Self {
             shared: first[..length].into(),
-            complete,
+            matched: matched.into(),
             branches: branches.into(),
             children: children.into(),
         }
     }
 
     #[inline]
-    pub fn begin(&self, mut key: &[u8]) -> bool {
-        let mut node = self;
-        loop {
-            let Some((head, rest)) = key.split_at_checked(node.shared.len()) else {
-                return false;
-            };
-            // These runs are a few bytes long: a loop beats a call to memcmp.
-            if head.iter().zip(&node.shared).any(|(a, b)| a != b) {
-                return false;
-            }
-            if node.complete {
-                return true;
-            }
+    pub fn begin(&self, key: &[u8]) -> bool {
+        !self.beginning(key).is_empty()
+    }
+
+    /// The places of the prefixes that `key` begins with, in order.
+    #[inline]
+    pub fn beginning(&self, mut key: &[u8]) -> &[usize] {
+        let (mut node, mut matched) = (self, &[][..]);
+        // These runs are a few bytes long: a loop beats a call to memcmp.
+        while let Some((head, rest)) = key.split_at_checked(node.shared.len())
+            && head.iter().zip(&node.shared).all(|(a, b)| a == b)
+        {
+            matched = &node.matched;
             let Some(child) = node.branches.iter().position(|b| Some(b) == rest.first()) else {
-                return false;
+                break;
             };
             (node, key) = (&node.children[child], &rest[1..]);
         }
+        matched
     }
 }
 

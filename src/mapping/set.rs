@@ -98,11 +98,14 @@ impl Mappings {
 
     /// Like [`Self::resolve`], and also tells which mapping an unchecked key is waiting for.
     pub fn claim(&self, key: &Bytes) -> Option<(&Mapping, Resolution)> {
-        if !self.may_match(key) {
+        if key.starts_with(RESERVED_PREFIX.as_bytes()) {
             return None;
         }
-        self.all
+        // The guards' places come after the loading mappings'.
+        self.prefixes
+            .beginning(key)
             .iter()
+            .map_while(|&place| self.all.get(place))
             .map(|mapping| (&**mapping, mapping.resolve(key)))
             .find(|(_, resolution)| !matches!(resolution, Resolution::Outside))
     }

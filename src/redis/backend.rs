@@ -6,10 +6,11 @@ use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::{OptionFuture, select_ok};
 use rustc_hash::FxHashMap;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
-use super::{FAULT_CODE, Identity, Pool, Redis};
+use super::{Identity, Link, Pool, Redis};
 use crate::command::Slot;
 use crate::resp::{Batch, reply};
 
@@ -18,8 +19,11 @@ const TIDY_EVERY: Duration = Duration::from_secs(1);
 const POOL_LINGER: Duration = Duration::from_secs(30);
 /// How long a slot counts as moving after a redirect.
 const SLOT_SETTLES_AFTER: Duration = Duration::from_secs(1);
-/// How long a new client waits for a slow Redis before the last verdict on logins is used.
-const VERDICT_WAIT: Duration = Duration::from_millis(250);
+/// How long one node has to say whether it wants a login, before this many others are asked too.
+const HEAD_START: Duration = Duration::from_millis(20);
+const SECOND_OPINIONS: usize = 2;
+/// A user without a password can log in under any number of them.
+const MOST_IDLE_POOLS: usize = 64;
 
 pub struct Backend {
     pub redis: Redis,
@@ -58,6 +62,19 @@ impl Backend {
     /// Returns the shared pool for `pool`'s identity: this one, unless another came first.
     pub fn keep(&self, pool: Rc<Pool>) -> Rc<Pool> {
         let mut pools = self.pools.borrow_mut();
+        if !pools.contains_key(pool.identity()) {
+            let idle = || {
+                pools
+                    .values()
+                    .filter(|(pool, _)| Rc::strong_count(pool) == 1)
+            };
+            let oldest = idle()
+                .min_by_key(|(_, used)| *used)
+                .filter(|_| idle().count() >= MOST_IDLE_POOLS);
+            if let Some(identity) = oldest.map(|(pool, _)| pool.identity().clone()) {
+                pools.remove(&identity);
+            }
+        }
         let (kept, used) = pools
             .entry(pool.identity().clone())
             .or_insert((pool, Instant::now()));
@@ -72,22 +89,32 @@ impl Backend {
             Batch::command(["RESET"]).bytes,
             Batch::command(["HELLO"]).bytes,
         ]);
-        let answer = self.doorbell.call(Slot::None, &knock);
-        let answer = match self.last_login_rule() {
-            None => answer.await,
-            Some(known) => match timeout(VERDICT_WAIT, answer).await {
-                Ok(answer) => answer,
-                Err(_slow) => return Ok(known),
-            },
+        let route = self.doorbell.route()?;
+        let first = route.link(Slot::None);
+        let others = route
+            .links
+            .iter()
+            .filter(|link| link.address != first.address);
+        let ask = async |link: &Link, delay: Option<Duration>| {
+            OptionFuture::from(delay.map(sleep)).await;
+            match reply::last(link.call(&knock).await) {
+                refusal if reply::has_code(&refusal, "NOAUTH") => Ok(true),
+                error if reply::is_error(&error) => Err(error),
+                _ => Ok(false),
+            }
         };
-        let answer = reply::last(answer);
-        let refused = reply::has_code(&answer, "NOAUTH");
-        if refused || !reply::is_error(&answer) {
-            self.redis.needs_login.send_replace(Some(refused));
-        } else if !reply::has_code(&answer, FAULT_CODE) {
-            return Err(answer);
+        let later = others
+            .take(SECOND_OPINIONS)
+            .map(|link| ask(link, Some(HEAD_START)));
+        match select_ok([ask(first, None)].into_iter().chain(later).map(Box::pin)).await {
+            Ok((needed, _)) => {
+                self.redis.needs_login.send_replace(Some(needed));
+                Ok(needed)
+            }
+            // Only a refusal is safe to repeat from memory.
+            Err(_) if self.last_login_rule() == Some(true) => Ok(true),
+            Err(fault) => Err(fault),
         }
-        self.last_login_rule().ok_or(answer)
     }
 
     pub(super) fn last_login_rule(&self) -> Option<bool> {

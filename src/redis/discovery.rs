@@ -1,6 +1,7 @@
 //! Keeps the topology current for every worker.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -77,6 +78,7 @@ impl Redis {
             timeout: settings.timeout,
             doubt: Arc::default(),
             view: view.clone(),
+            first_down: Arc::default(),
         };
         let redis = Self {
             view,
@@ -156,6 +158,7 @@ impl Discovery {
             Ok(finding) => self.publish(finding).await,
             Err(error) => Err(error),
         };
+        self.find_first_live_primary().await;
         let failure = result.err();
         if let Some(error) = failure.as_ref().filter(|_| failure != self.failure) {
             tracing::warn!("cannot learn Redis's topology: {}", reply::string(error));
@@ -165,6 +168,33 @@ impl Discovery {
             }
         }
         self.failure = failure;
+    }
+
+    /// Commands without keys go there, so each new connection need not find out for itself.
+    async fn find_first_live_primary(&self) {
+        let Some(topology) = self
+            .publisher
+            .borrow()
+            .clone()
+            .ok()
+            .filter(|it| it.layout.is_cluster())
+        else {
+            return;
+        };
+        let mut down = 0;
+        for address in &topology.layout.primaries {
+            let link = self.surveyor.link(address);
+            // A slow answer is still heard by the link, and counts at the next survey.
+            timeout(SURVEY_GAP, link.hello()).await.ok();
+            if !link.is_failing() {
+                break;
+            }
+            down += 1;
+        }
+        self.redis
+            .transport
+            .first_down
+            .store(down, Ordering::Relaxed);
     }
 
     async fn publish(

@@ -12,11 +12,15 @@ use bytes::Bytes;
 pub struct Mailbox {
     arrived: RefCell<VecDeque<(u64, Bytes)>>,
     waker: Cell<Option<Waker>>,
+    is_closed: Cell<bool>,
 }
 
 impl Mailbox {
     #[inline]
     pub fn deliver(&self, ticket: u64, reply: Bytes) {
+        if self.is_closed.get() {
+            return;
+        }
         self.arrived.borrow_mut().push_back((ticket, reply));
         if let Some(waker) = self.waker.take() {
             waker.wake();
@@ -35,6 +39,12 @@ impl Mailbox {
 
     pub(super) async fn next_reply(&self) -> Bytes {
         poll_fn(|cx| self.poll_take(cx)).await.1
+    }
+
+    /// Nobody will read it again, but requests under way keep it alive.
+    pub fn close(&self) {
+        self.is_closed.set(true);
+        self.arrived.take();
     }
 
     /// Gives back the memory of a burst.

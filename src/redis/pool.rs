@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -33,6 +34,7 @@ pub struct Pool {
 pub struct Route {
     pub topology: Arc<Topology>,
     pub links: Vec<Rc<Link>>,
+    first_down: Arc<AtomicUsize>,
 }
 
 impl Route {
@@ -49,6 +51,7 @@ impl Route {
             _ => self
                 .links
                 .iter()
+                .skip(self.first_down.load(Ordering::Relaxed))
                 .find(|link| !link.is_failing())
                 .unwrap_or(&self.links[0]),
         }
@@ -108,7 +111,11 @@ impl Pool {
             .iter()
             .map(|address| self.link(address))
             .collect();
-        let route = Rc::new(Route { topology, links });
+        let route = Rc::new(Route {
+            topology,
+            links,
+            first_down: self.redis.transport.first_down.clone(),
+        });
         self.route.replace(Some(route.clone()));
         Ok(route)
     }

@@ -115,6 +115,7 @@ impl Batch {
 
     pub fn requests(&self) -> impl Iterator<Item = Request> {
         let mut scanner = RequestScanner::default();
+        scanner.trusting = true;
         let mut rest = self.bytes.clone();
         std::iter::from_fn(move || {
             let end = scanner.scan_array(&rest).ok()??;

@@ -47,6 +47,8 @@ pub enum ProtocolError {
 pub struct RequestScanner {
     /// Applies the limits for a client that has yet to log in.
     pub before_login: bool,
+    /// For frames that Levee has rewritten, which may have grown a little past the limit.
+    pub(super) trusting: bool,
     scanned: usize,
     missing_args: usize,
     spans: Spans,
@@ -122,7 +124,7 @@ impl RequestScanner {
                 }
                 _ => return Err(ProtocolError::BulkLength),
             };
-            if end > MAX_REQUEST {
+            if end > MAX_REQUEST && !self.trusting {
                 return Err(ProtocolError::TooBig);
             }
             match input.get(end..end + 2) {

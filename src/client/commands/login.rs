@@ -28,7 +28,7 @@ pub(super) async fn check_gate(session: &mut Session) -> Bytes {
     session.state.gate = match verdict {
         Ok(false) => Gate::Open,
         Ok(true) => Gate::Closed(NOAUTH),
-        Err(fault) => Gate::Closed(fault),
+        Err(fault) => Gate::Unanswered(fault),
     };
     Bytes::new()
 }
@@ -143,7 +143,8 @@ pub(super) async fn hello(
     request: &Request,
 ) -> Outcome {
     let may_enter = |greeting: &Greeting| {
-        greeting.credentials.is_some() || matches!(session.state.gate, Gate::Open)
+        greeting.credentials.is_some()
+            || matches!(session.state.gate, Gate::Open | Gate::Unanswered(_))
     };
     let Some(greeting) = Greeting::parse(request).filter(may_enter) else {
         return Err(borrowed::isolated(session, upstream, request).await);
@@ -154,6 +155,7 @@ pub(super) async fn hello(
         Bytes::from("HELLO"),
         (identity.protocol as u8).to_string().into(),
     ];
+    let logs_in = greeting.credentials.is_some();
     if let Some(login) = greeting.credentials {
         proof.extend([
             "AUTH".into(),
@@ -163,7 +165,9 @@ pub(super) async fn hello(
         identity.credentials = Some(login);
     }
     let description = switch(session, identity, &Batch::command(proof)).await?;
-    session.state.gate = Gate::Open;
+    if logs_in {
+        session.state.gate = Gate::Open;
+    }
     if let Some(name) = greeting.name {
         session.peer.details().name = name;
     }

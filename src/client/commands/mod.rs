@@ -89,8 +89,8 @@ pub(super) async fn run(
     session.peer.details().queued = session.state.transaction.as_ref().map(|open| open.queued());
 
     // CLIENT REPLY ON and RESET are heard, and pub/sub confirmations count as pushes.
-    let turned_on =
-        session.state.replies == Replies::On && (request.is(1, "reply") || request.is(0, "reset"));
+    let turned_on = session.state.replies == Replies::On
+        && ((request.is(0, "client") && request.is(1, "reply")) || request.is(0, "reset"));
     let is_push =
         request.arg(0).to_ascii_lowercase().ends_with(b"subscribe") && !reply::is_error(&reply);
     if manner.silent && !turned_on && !is_push {
@@ -175,6 +175,7 @@ async fn run_local(
         Local::RandomKey => keyspace::random_key(upstream, request).await,
         Local::Monitor => server::monitor(session, upstream, request).await,
         Local::ConfigSet => server::config_set(session, upstream, request).await,
+        Local::Unpause => Ok(server::unpause(upstream, request).await),
         Local::ScriptLoad => server::script_load(upstream, request).await,
         Local::ScriptFlush => server::script_flush(upstream, request).await,
         Local::Levee => levee::run(session, upstream, request).await,

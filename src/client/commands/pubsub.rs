@@ -118,6 +118,7 @@ pub(super) async fn subscribe(
         .subscriptions
         .take()
         .unwrap_or_else(|| Subscriptions::new(session));
+    subscriptions.subscriber.log_in_as(session.identity()).await;
     let new: Vec<_> = names
         .iter()
         .filter(|name| !subscriptions.names[kind as usize].contains(*name))

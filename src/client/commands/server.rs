@@ -2,6 +2,9 @@
 
 use std::rc::Rc;
 
+use bytes::Bytes;
+use futures_util::future::join_all;
+
 use super::{Outcome, checked};
 use crate::client::dispatch::unsupported;
 use crate::client::session::Session;
@@ -22,7 +25,10 @@ pub(super) async fn monitor(
     request: &Request,
 ) -> Outcome {
     let peer = session.peer.clone();
+    let token = Rc::new(());
+    let wanted = Rc::downgrade(&token);
     let listener = move |event| match event {
+        _ if wanted.strong_count() == 0 => {}
         Event::Push(line) => peer.push(line),
         Event::Lost => peer.kill(),
     };
@@ -30,7 +36,7 @@ pub(super) async fn monitor(
         .pool
         .listening_link(&upstream.route.link(Slot::None).address, Rc::new(listener));
     let reply = checked(link.call(&request.into()).await)?;
-    session.state.monitor = Some(link);
+    session.state.monitor = Some((link, token));
     session.peer.details().monitoring = true;
     Ok(reply)
 }
@@ -45,6 +51,16 @@ pub(super) async fn config_set(
         return Err(unsupported("config|set", LOCAL_ONLY));
     }
     everywhere(upstream, Nodes::All, request).await
+}
+
+/// On a shared link, it would queue behind the very writes that are paused.
+pub(super) async fn unpause(upstream: &Upstream, request: &Request) -> Bytes {
+    let calls = upstream
+        .route
+        .links
+        .iter()
+        .map(|link| upstream.pool.borrow(&link.address).call(&request.into()));
+    Merge::First.apply(&join_all(calls).await)
 }
 
 pub(super) async fn script_load(upstream: &Upstream, request: &Request) -> Outcome {

@@ -43,7 +43,9 @@ impl Pipeline {
             if entry.stage != Stage::Bounced || self.must_wait(index) {
                 continue;
             }
-            let later = self.entries.range(index + 1..self.released);
+            let later = self.entries.range(
+                (index + 1 + usize::from(entry.siblings.1)).min(self.released)..self.released,
+            );
             let mut later = later.filter(|later| later.slot.overlaps(entry.slot));
             if later.clone().any(|later| later.stage == Stage::Sent) {
                 continue;

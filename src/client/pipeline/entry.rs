@@ -5,15 +5,18 @@ use bytes::Bytes;
 use super::Sequel;
 use crate::client::read_through::Footprint;
 use crate::command::{Slot, Split};
+use crate::metrics::MappingMetrics;
 use crate::resp::Batch;
 
-/// What the client asked for just before the command.
+/// The circumstances in which a command arrived.
 #[derive(Clone, Copy, Default)]
 pub(in crate::client) struct Manner {
     /// CLIENT REPLY: the reply is dropped.
     pub silent: bool,
     /// CLIENT CACHING.
     pub caching: Option<bool>,
+    /// It must not reach Redis, which has not said whether this client needs a login.
+    pub offline: bool,
 }
 
 /// What becomes of the finished reply.
@@ -47,6 +50,8 @@ pub(super) enum Stage {
     Sent,
     /// Redis did not run it, and `reply` says why. It waits for its turn to be sent again.
     Bounced,
+    /// It missed, and its side key is being read.
+    Peeking,
     /// A task is redirecting or loading it.
     Working,
     Done,
@@ -59,6 +64,8 @@ pub(in crate::client) struct Entry {
     pub(super) fenced: Vec<Bytes>,
     pub(super) written: Vec<Bytes>,
     pub(super) strict: bool,
+    /// The counts of the mapping whose null marker it looks for.
+    pub(super) peeked: Option<&'static MappingMetrics>,
     pub(super) sequel: Sequel,
     pub(super) hold: Hold,
     pub(super) stage: Stage,
@@ -66,6 +73,8 @@ pub(in crate::client) struct Entry {
     /// The last of the commands that arrived together, whose replies leave together.
     pub(super) ends_round: bool,
     pub emit: Emit,
+    /// How many parts of the same split command come before and after it. None shares its slot.
+    pub siblings: (u16, u16),
 }
 
 impl Entry {
@@ -94,6 +103,8 @@ impl Entry {
             manner: Manner::default(),
             ends_round: false,
             emit: Emit::Whole,
+            peeked: None,
+            siblings: (0, 0),
         }
     }
 

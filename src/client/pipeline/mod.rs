@@ -6,6 +6,7 @@
 
 mod detour;
 mod entry;
+mod peek;
 mod reads;
 mod sequel;
 mod strict;
@@ -34,6 +35,8 @@ use crate::resp::{Batch, reply};
 
 /// Replies are held back for the rest of their round only until there are this many bytes.
 const WORTH_A_WRITE: usize = 32 << 10;
+const NOT_SENT: Bytes =
+    Bytes::from_static(b"-REDISERR Redis is not answering; the command was not sent\r\n");
 /// Room for this many entries is kept while the pipeline is empty.
 const KEPT_CAPACITY: usize = 64;
 
@@ -200,6 +203,9 @@ impl Pipeline {
     fn send(&mut self, index: usize) {
         let (upstream, entry) = (self.current(), &self.entries[index]);
         let link = upstream.route.link(entry.slot);
+        if entry.manner.offline {
+            return self.proceed(index, NOT_SENT);
+        }
         if let Err(refusal) = upstream.backend.redis.admit(link) {
             return self.finish(index, entry.failure(&refusal));
         }
@@ -221,7 +227,7 @@ impl Pipeline {
         could
             && self
                 .entries
-                .range(..index)
+                .range(..index.saturating_sub(entry.siblings.0.into()))
                 .any(|earlier| entry.must_wait_for(earlier))
     }
 
@@ -264,6 +270,7 @@ impl Pipeline {
                     self.inspect(index, reply)
                 }
                 Stage::Sent => self.proceed(index, reply),
+                Stage::Peeking => self.end_peek(index, &reply),
                 _ => self.finish(index, reply),
             }
         }
@@ -274,12 +281,16 @@ impl Pipeline {
     fn proceed(&mut self, index: usize, reply: Bytes) {
         let entry = &self.entries[index];
         reads::note(self.current(), entry, &reply);
-        if entry.sequel.is_due(self.current(), &entry.batch, &reply) {
-            let task = sequel::load(self.current().clone(), entry.job(), reply);
-            self.start_task(index, Stage::Working, task);
-        } else {
+        if !entry.sequel.is_due(self.current(), &entry.batch, &reply) {
             self.finish(index, reply);
+        } else if !self.start_peek(index, &reply) {
+            self.start_load(index, reply);
         }
+    }
+
+    fn start_load(&mut self, index: usize, miss: Bytes) {
+        let task = sequel::load(self.current().clone(), self.entries[index].job(), miss);
+        self.start_task(index, Stage::Working, task);
     }
 
     #[inline]
@@ -338,7 +349,13 @@ impl Pipeline {
         };
         self.round_ended &= !output.is_empty();
         self.round_ended
-            || next.stage != Stage::Sent
+            || !matches!(next.stage, Stage::Sent | Stage::Peeking)
             || output.len() + self.held_bytes >= WORTH_A_WRITE
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        self.mailbox.close();
     }
 }

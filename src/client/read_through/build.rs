@@ -99,6 +99,10 @@ pub(in crate::client) async fn ensure_stored(
         match preload(pool, cache, key).await {
             Ok(Loaded::Row(_)) => {}
             Ok(Loaded::Failed(error)) => return Err(error),
+            // A user who may not read the key can't load it, but may build on it if it is there.
+            Err(refusal) if reply::has_code(&refusal, "NOPERM") && cache.holds(key).await => {
+                return Ok(());
+            }
             Err(error) if reply::is_error(&error) && !reply::has_code(&error, "WRONGTYPE") => {
                 return Err(error);
             }

@@ -228,7 +228,10 @@ async fn send(
     if let Some(mut watch) = session.state.watch.take() {
         // If the watch was lost or its slot has moved, the keys count as changed.
         let conflict = session.protocol().null_array();
-        if !watch.catch_up(session.identity()).await || watch.loan.is_broken() {
+        if !watch.catch_up(session.identity()).await
+            || watch.loan.is_broken()
+            || watch.is_incomplete
+        {
             return Err(conflict);
         }
         let replies = watch.loan.call(block).await;

@@ -15,6 +15,8 @@ pub(in crate::client) struct Watch {
     pub(super) slot: Slot,
     /// The connection's identity now. The client may have changed its own since the loan.
     identity: Identity,
+    /// A key lives on another node by now and is not watched, so it counts as changed.
+    pub(super) is_incomplete: bool,
 }
 
 impl Watch {
@@ -67,8 +69,11 @@ pub(in crate::client) async fn watch(
         watch.slot = slot;
         watch.catch_up(&identity).await;
         let reply = watch.loan.call(&request.into()).await;
-        // EXEC will be redirected too, and so fail as it does when a watched key has changed.
-        return Redirect::find(&reply, slot).map_or(reply, |_| encode::OK);
+        if Redirect::find(&reply, slot).is_none() {
+            return reply;
+        }
+        watch.is_incomplete = true;
+        return encode::OK;
     }
     let mut used = None;
     let send = async |hop: crate::redis::Hop| {
@@ -82,6 +87,7 @@ pub(in crate::client) async fn watch(
             loan,
             slot,
             identity,
+            is_incomplete: false,
         }));
     }
     reply

@@ -8,6 +8,7 @@ mod driver;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -44,6 +45,8 @@ pub(super) struct Transport {
     /// Told of anything that suggests that the topology has changed.
     pub doubt: Arc<Notify>,
     pub view: watch::Receiver<View>,
+    /// How many primaries, from the first, the last survey could not reach.
+    pub first_down: Arc<AtomicUsize>,
 }
 
 /// How a link sets up each of its connections.

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep};
 use self::node::{Node, could_match_events};
 use super::{Address, FAULT_CODE, Identity, Pool, Redirect, Redis, Route};
 use crate::command::{Channels, Slot};
-use crate::resp::{Protocol, reply};
+use crate::resp::{Batch, Protocol, reply};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const KINDS: [Channels; 3] = [Channels::Plain, Channels::Pattern, Channels::Sharded];
@@ -32,6 +32,8 @@ type Sink = Rc<dyn Fn(Option<Bytes>)>;
 pub struct Subscriber {
     state: Rc<Mutex<State>>,
     repairs: JoinHandle<()>,
+    /// The links hold it weakly, so the messages stop the moment that this is dropped.
+    _sink: Sink,
 }
 
 struct State {
@@ -51,16 +53,47 @@ impl Subscriber {
             ..identity.clone()
         };
         let trouble = Rc::<Notify>::default();
+        let sink: Sink = Rc::new(sink);
+        let weak_sink = Rc::downgrade(&sink);
         let state = Rc::new(Mutex::new(State {
             pool: Pool::new(redis, identity),
-            sink: Rc::new(sink),
+            sink: Rc::new(move |message| {
+                if let Some(sink) = weak_sink.upgrade() {
+                    sink(message);
+                }
+            }),
             trouble: trouble.clone(),
             wanted: Names::default(),
             nodes: HashMap::new(),
             home: None,
         }));
         let repairs = tokio::task::spawn_local(repair(state.clone(), redis.clone(), trouble));
-        Self { state, repairs }
+        Self {
+            state,
+            repairs,
+            _sink: sink,
+        }
+    }
+
+    /// Makes later subscriptions as the user in `identity`. As in Redis, the present ones stay.
+    pub async fn log_in_as(&self, identity: &Identity) {
+        let mut state = self.state.lock().await;
+        let old = state.pool.identity().clone();
+        let new = Identity {
+            credentials: identity.credentials.clone(),
+            ..old.clone()
+        };
+        if new != old {
+            let auth = Batch::join(new.commands_from(&old));
+            state.pool = Pool::new(&state.pool.redis, new);
+            for (address, node) in std::mem::take(&mut state.nodes) {
+                if node.log_in(&auth).await {
+                    state.nodes.insert(address, node);
+                } else {
+                    state.trouble.notify_one();
+                }
+            }
+        }
     }
 
     /// Subscribes to all of `names`, none of which is subscribed yet, or to none.

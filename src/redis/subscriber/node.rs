@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use super::{Names, Sink};
 use crate::command::Channels;
 use crate::redis::{Address, Event, Link, Pool};
-use crate::resp::{encode, reply};
+use crate::resp::{Batch, encode, reply};
 
 /// How the channels of keyspace events start.
 const EVENT_CHANNELS: [&[u8]; 3] = [b"__keyspace@", b"__keyevent@", b"__subkey"];
@@ -62,6 +62,10 @@ impl Node {
             subscribed: Names::default(),
             signals,
         }
+    }
+
+    pub async fn log_in(&self, auth: &Batch) -> bool {
+        self.link.call(auth).await == encode::OK
     }
 
     pub fn set_home(&self, is_home: bool) {

@@ -1,0 +1,74 @@
+//! Looking for a null marker directly, which costs a fraction of a flight.
+//!
+//! For a cold key the look is wasted, so a worker makes it only while markers are common.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::lease::NULL_MARKER;
+use super::{Cache, side_key};
+use crate::command::Slot;
+use crate::mapping::{Mapping, Resolution};
+use crate::metrics::{MISSES, MappingMetrics, NULL_HITS};
+use crate::redis::Mailbox;
+use crate::resp::{Batch, reply};
+
+/// A marker found pays for this many looks in vain.
+const LOOKS_PER_FIND: u32 = 4;
+const MOST_SAVED_LOOKS: u32 = 256;
+
+/// How many more looks may be in vain.
+#[derive(Default)]
+pub(super) struct Credit(Cell<u32>);
+
+impl Credit {
+    pub fn earn(&self) {
+        self.0
+            .update(|looks| MOST_SAVED_LOOKS.min(looks + LOOKS_PER_FIND));
+    }
+}
+
+impl Cache {
+    #[inline]
+    pub fn expects_markers(&self) -> bool {
+        self.marker_credit.0.get() > 0
+    }
+
+    /// Asks for `key`'s side key, and returns its mapping. `None` if nothing was asked.
+    pub fn peek(
+        &self,
+        key: &Bytes,
+        slot: Slot,
+        mailbox: &Rc<Mailbox>,
+        ticket: u64,
+    ) -> Option<Arc<Mapping>> {
+        let (Resolution::Mapped(key), Slot::One(number)) = (self.mappings().resolve(key), slot)
+        else {
+            return None;
+        };
+        let route = self
+            .redis
+            .route()
+            .ok()
+            .filter(|_| self.may_store(&key.mapping))?;
+        let get = Batch::command([b"GET", &side_key::of(&key.key, number)[..]]);
+        route.link(slot).send(&get, mailbox, ticket);
+        Some(key.mapping)
+    }
+
+    /// Takes the reply to [`Self::peek`]. Anything but a marker, a redirect too, calls for a flight.
+    pub fn found_marker(&self, metrics: &MappingMetrics, side_key: &[u8]) -> bool {
+        let found = side_key[0] == b'$' && reply::text(side_key) == Some(NULL_MARKER);
+        if found {
+            self.marker_credit.earn();
+            metrics.add(&MISSES, 1);
+            metrics.add(&NULL_HITS, 1);
+        } else {
+            self.marker_credit.0.update(|looks| looks.saturating_sub(1));
+        }
+        found
+    }
+}
