@@ -89,8 +89,12 @@ mod tests {
             let words: Vec<_> = (0..round % 8).map(|_| word(5)).collect();
             let tree = Prefixes::new(words.iter().map(Vec::as_slice).collect());
             for key in (0..20).map(|_| word(7)) {
-                let expected = words.iter().any(|prefix| key.starts_with(prefix));
-                assert_eq!(tree.begin(&key), expected, "{words:?} {key:?}");
+                let expected = (0..words.len()).filter(|&at| key.starts_with(&words[at]));
+                assert_eq!(
+                    tree.beginning(&key),
+                    Vec::from_iter(expected),
+                    "{words:?} {key:?}"
+                );
             }
         }
     }
