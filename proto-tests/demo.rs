@@ -66,6 +66,7 @@ fn it_serves_until_ctrl_c() {
     let mut proxy = demo.connections().pop().unwrap();
     let row = proxy.line("GET product:1000").text();
     assert!(row.contains("Navy tarpaulin"), "{row}");
+    assert!(demo.process.log().contains("http://127.0.0.1:"));
     demo.process.signal(Signal::SIGINT).unwrap();
     demo.assert_ends_cleanly();
     assert!(proxy.is_closed());

@@ -9,6 +9,7 @@ mod demo;
 mod feed;
 mod loading;
 mod mysql;
+mod operating;
 mod pressure;
 mod protocol;
 mod sandbox;

@@ -47,6 +47,7 @@ package_for() {
         apt-get:cc | apt-get:c++) echo build-essential ;;
         apt-get:redis-server) echo redis-server ;;
         apt-get:redis-cli) echo redis-tools ;;
+        *:promtool) echo prometheus ;;
         brew:mariadbd) echo mariadb ;;
         dnf:shellcheck) echo ShellCheck ;;
         dnf:c++) echo gcc-c++ ;;

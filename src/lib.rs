@@ -24,6 +24,8 @@ pub mod cache;
 
 pub mod binlog;
 
+pub mod admin;
+
 pub mod client;
 
 pub mod config;

@@ -1,5 +1,6 @@
-//! Durations and sizes as people write them in settings. Use with `#[serde(deserialize_with)]`.
+//! Durations, sizes and addresses as people write them in settings. Use with `#[serde(deserialize_with)]`.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::de::{Deserialize, Deserializer, Error};
@@ -40,4 +41,15 @@ pub fn size<'de, D: Deserializer<'de>>(input: D) -> Result<usize, D::Error> {
         .ok()
         .filter(|&bytes| bytes > 0)
         .ok_or_else(hint)
+}
+
+/// Reads an address to listen on.
+pub fn socket_address<'de, D: Deserializer<'de>>(input: D) -> Result<SocketAddr, D::Error> {
+    let hint = || Error::custom("write an IP address and a port, like \"127.0.0.1:6380\"");
+    let text = String::deserialize(input).map_err(|_| hint())?;
+    let text = text
+        .trim()
+        .to_lowercase()
+        .replace("localhost:", "127.0.0.1:");
+    text.parse().map_err(|_| hint())
 }

@@ -21,6 +21,7 @@ fn remote_client(backend: &Redis, settings: client::Settings) -> Connection {
         let worker = Worker {
             metrics: levee::metrics::WorkerMetrics::register(),
             successor: Default::default(),
+            console: levee::admin::Console::new().0,
             settings,
             tls: None,
             peers: Default::default(),

@@ -121,3 +121,27 @@ fn redis_must_have_a_trusted_certificate_for_its_name() {
         assert!(error.contains("invalid peer certificate"), "{error}");
     }
 }
+
+#[test]
+fn a_reload_replaces_the_certificates_on_both_sides() {
+    let (old, new) = (Pki::new("127.0.0.1"), Pki::new("127.0.0.1"));
+    let (_redis, port) = new.redis();
+    let files = format!("tls_ca = {:?}\n{}", old.ca, old.own_settings());
+    let proxy = proxy(&format!(
+        "[redis]\nurl = 'rediss://127.0.0.1:{port}'\n{files}[clients]\n{files}"
+    ));
+    let ping = || exchange(&proxy, &new, true, "PING\r\n");
+    assert!(ping().is_err() && proxy.log().contains("invalid peer certificate"));
+    for (from, to) in [
+        (&new.ca, &old.ca),
+        (&new.cert, &old.cert),
+        (&new.key, &old.key),
+    ] {
+        std::fs::copy(from, to).unwrap();
+    }
+    proxy.signal(nix::sys::signal::Signal::SIGHUP).unwrap();
+    eventually("Redis is reached", || {
+        proxy.log().contains("Redis primaries")
+    });
+    assert_eq!(ping().unwrap(), "+PONG\r\n+OK\r\n");
+}

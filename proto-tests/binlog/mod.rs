@@ -3,6 +3,7 @@
 mod bloom;
 mod followers;
 mod invalidation;
+mod operating;
 mod random;
 mod recovery;
 mod strict;

@@ -1,6 +1,7 @@
 //! The sandbox as tests want it: short, and panicking on any fault. Import it with `support::*`.
 
 mod connection;
+pub mod http;
 mod relay;
 mod servers;
 mod shop;

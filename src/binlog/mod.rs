@@ -31,7 +31,8 @@ pub use self::settings::Settings;
 use self::context::Context;
 use self::feed::{FeedError, KeyScan, Probe};
 use crate::cache::freshness::{Barrier, Freshness};
-use crate::mapping::Mappings;
+use crate::mapping::{Mapping, Mappings};
+use crate::metrics::{BINLOG_LAG, BLOOM_BYTES, BLOOM_FILTERS};
 use crate::mysql::{self, Loader};
 use crate::redis::Redis;
 
@@ -49,6 +50,8 @@ pub struct Parts {
     loader: Loader,
     redis: Redis,
     pub freshness: Arc<Freshness>,
+    /// Each thread holds a receiver until it ends.
+    stopping: watch::Sender<bool>,
 }
 
 impl Parts {
@@ -67,6 +70,7 @@ impl Parts {
             loader: loader.clone(),
             redis: redis.clone(),
             freshness: Freshness::new(mappings, barrier).into(),
+            stopping: watch::Sender::default(),
         }
     }
 
@@ -79,10 +83,12 @@ impl Parts {
         let (position, heard) = watch::channel(None);
         if self.mappings.all().iter().any(|mapping| mapping.bloom()) {
             let (parts, heard) = (self.clone(), heard.clone());
-            on_own_thread("bloom", async move || bloom::run(parts, heard).await)?;
+            self.on_own_thread("bloom", async move || {
+                parts.until_stopped(bloom::run(parts.clone(), heard)).await;
+            })?;
         }
         let parts = self.clone();
-        on_own_thread("binlog", async move || {
+        self.on_own_thread("binlog", async move || {
             let context = Context::new(parts);
             spawn_local(stream::read(context.clone(), position));
             spawn_local(barrier::run(context.clone(), heard.clone()));
@@ -94,6 +100,22 @@ impl Parts {
             timeout(CHECKPOINT_WAIT, self.checkpoints()).await.ok();
         }
         Ok(())
+    }
+
+    /// Ends following. The checkpoints are saved after every change, so it only remains to resign,
+    /// which lets another proxy take over at once.
+    pub async fn stop(&self) {
+        self.stopping.send_replace(true);
+        self.stopping.closed().await;
+        // Whoever follows next in this process sets them again.
+        for gauge in [&BINLOG_LAG, &BLOOM_FILTERS, &BLOOM_BYTES] {
+            gauge.set(0);
+        }
+    }
+
+    /// Deletes all the keys of `mappings` now, whether the binlog is followed or not.
+    pub async fn sweep(&self, mappings: &[Arc<Mapping>]) -> Result<()> {
+        follower::sweep(&Context::new(self.clone()), mappings).await
     }
 
     /// Whether the server can be followed, and each Bloom filter built.
@@ -115,13 +137,24 @@ impl Parts {
             sleep(LOOK_EVERY).await;
         }
     }
-}
 
-fn on_own_thread(name: &str, work: impl AsyncFnOnce() + Send + 'static) -> Result<()> {
-    let runtime = runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let work = move || LocalSet::new().block_on(&runtime, work());
-    thread::Builder::new().name(name.into()).spawn(work)?;
-    Ok(())
+    async fn until_stopped(&self, work: impl Future) {
+        let mut stopping = self.stopping.subscribe();
+        tokio::select! {
+            _ = work => {}
+            _ = stopping.wait_for(|&stopping| stopping) => {}
+        }
+    }
+
+    fn on_own_thread(&self, name: &str, work: impl AsyncFnOnce() + Send + 'static) -> Result<()> {
+        let runtime = runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let running = self.stopping.subscribe();
+        thread::Builder::new().name(name.into()).spawn(move || {
+            LocalSet::new().block_on(&runtime, work());
+            drop(running);
+        })?;
+        Ok(())
+    }
 }

@@ -40,6 +40,10 @@ impl Flights {
         answer
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn take(&self, key: &Bytes) -> Readers {
         self.0
             .get_mut(key)

@@ -28,7 +28,7 @@ pub struct Shared {
     /// `None` unless the binlog is followed.
     pub(super) freshness: Option<Arc<Freshness>>,
     pub(super) hot: Arc<HotKeys>,
-    pub(super) logins: Logins,
+    pub(super) logins: Arc<Logins>,
     /// `None` unless a mapping has `local_cache`.
     pub(super) local: Option<Arc<LocalCache>>,
     /// The mappings with `local_cache`, and those with `max_keys`.
@@ -62,7 +62,7 @@ impl Shared {
         );
         Self {
             local: (!copied.is_empty()).then(|| LocalCache::new(settings.local_size).into()),
-            logins: Logins::new(settings.remember_logins),
+            logins: Logins::new(settings.remember_logins).into(),
             copied,
             ranked,
             settings,
@@ -86,6 +86,19 @@ impl Shared {
     /// From now on, rows are served but never stored: their mappings may no longer be in force.
     pub fn retire(&self) {
         self.retired.store(true, Ordering::SeqCst);
+        self.local.iter().for_each(|local| local.clear());
+    }
+
+    /// Takes over what stays true whatever the mappings: Redis's verdicts on logins.
+    pub fn after(mut self, previous: Option<&Self>) -> Self {
+        if let Some(previous) = previous {
+            self.logins = previous.logins.clone();
+        }
+        self
+    }
+
+    pub fn is_loading(&self) -> bool {
+        !self.flights.is_empty()
     }
 
     pub(super) fn is_retired(&self) -> bool {

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::{ArgGroup, Args};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::LocalSet;
 
 use crate::config::Config;
@@ -31,6 +30,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<()> {
+    let file = options.config.clone();
     let mut config = match options.config {
         Some(path) => Config::load(&path)?,
         None => Config::for_redis(
@@ -48,13 +48,8 @@ pub fn run(options: Options) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
-    LocalSet::new().block_on(&runtime, async {
-        let mut terminate = signal(SignalKind::terminate())?;
-        let listener = server::bind(config.listen)?;
-        tokio::select! {
-            result = server::run(config, listener) => result,
-            _ = terminate.recv() => Ok(()),
-            _ = tokio::signal::ctrl_c() => Ok(()),
-        }
-    })
+    let result = LocalSet::new().block_on(&runtime, server::run(config, file));
+    // A lookup of a name may be under way, and can't be cancelled.
+    runtime.shutdown_background();
+    result
 }

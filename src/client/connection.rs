@@ -220,6 +220,8 @@ impl Wire {
                 return Err(Closed);
             }
             self.draining |= notices.draining;
+            // A client moves to a new config as it dispatches, even if it finds no command.
+            self.starved &= !notices.reloaded;
             // Behind every reply now owed: an invalidation must not precede the value that it voids.
             for push in notices.pushes {
                 self.pipeline.answer(push, Manner::default());

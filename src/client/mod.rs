@@ -25,6 +25,7 @@ pub use peer::Peers;
 pub use settings::Settings;
 use tokio_rustls::TlsAcceptor;
 
+use crate::admin::Console;
 use crate::cache::Cache;
 use crate::cache::hot::{HotKeys, Sampler};
 use crate::metrics::WorkerMetrics;
@@ -41,6 +42,7 @@ pub struct Worker {
     pub hot_keys: Arc<HotKeys>,
     pub sampler: Sampler,
     pub metrics: &'static WorkerMetrics,
+    pub console: Console,
     /// Set by a reload. Each client moves over before its next command.
     pub successor: OnceCell<Rc<Worker>>,
 }

@@ -100,6 +100,13 @@ impl Peers {
         }
     }
 
+    /// Has idle clients move to the new config too, so that they don't keep the old one in memory.
+    pub fn announce_reload(&self) {
+        for peer in self.all() {
+            peer.notify(|notices| notices.reloaded = true);
+        }
+    }
+
     /// Oldest first.
     pub(super) fn all(&self) -> Vec<Arc<Peer>> {
         let mut peers: Vec<_> = self.by_id.iter().map(|peer| peer.clone()).collect();
@@ -155,6 +162,7 @@ pub(super) struct Notices {
     pub pushes: Vec<Bytes>,
     pub killed: bool,
     pub draining: bool,
+    pub reloaded: bool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

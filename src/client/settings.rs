@@ -4,7 +4,9 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, de::Error};
+use tokio_rustls::TlsAcceptor;
 
+use crate::net::tls;
 use crate::redis::Address;
 use crate::units;
 
@@ -28,6 +30,15 @@ pub struct Settings {
     pub tls_key: Option<PathBuf>,
     /// PEM certificates. With them, a client must present a certificate that they signed.
     pub tls_ca: Option<PathBuf>,
+}
+
+impl Settings {
+    /// Reads the TLS files, if there are any.
+    pub fn acceptor(&self) -> anyhow::Result<Option<TlsAcceptor>> {
+        let cert_and_key = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
+        let acceptor = |(cert, key)| tls::acceptor(cert, key, self.tls_ca.as_deref());
+        cert_and_key.map(acceptor).transpose()
+    }
 }
 
 impl Default for Settings {

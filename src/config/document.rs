@@ -8,6 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
+use super::Written;
 use super::env::expand;
 use super::error::{Problem, closest, reword};
 use super::places::{self, Place};
@@ -81,6 +82,11 @@ impl<'t> Document<'t> {
             }
             self.drop_place(index?);
         }
+    }
+
+    pub fn written(&self) -> Written {
+        let table = toml::Table::deserialize(Deserializer::from(self.root.clone()));
+        Written::new(table.unwrap_or_default())
     }
 
     /// The names of the settings right inside the table at `path`.

@@ -7,21 +7,24 @@ mod places;
 mod sections;
 #[cfg(test)]
 mod tests;
+mod written;
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::mapping::Mappings;
 use crate::redis::RedisUrl;
-use crate::{binlog, cache, client, log, mysql, redis};
+use crate::{admin, binlog, cache, client, log, mysql, redis};
 use document::Document;
 use sections::Sections;
 
 pub use env::expand;
 pub use error::{ConfigError, closest};
+pub use written::Written;
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -31,6 +34,9 @@ pub struct Config {
     pub clients: client::Settings,
     pub cache: cache::Settings,
     pub log: log::Settings,
+    pub drain_timeout: Duration,
+    pub admin: Option<admin::Settings>,
+    pub written: Written,
     pub mysql: Option<mysql::Settings>,
     pub binlog: binlog::Settings,
     pub mappings: Arc<Mappings>,
@@ -107,6 +113,9 @@ impl Config {
             clients: client::Settings::default(),
             cache: cache::Settings::default(),
             log: log::Settings::default(),
+            drain_timeout: sections::DRAIN_TIMEOUT,
+            admin: None,
+            written: Written::default(),
             mysql: None,
             binlog: binlog::Settings::default(),
             mappings: Arc::default(),

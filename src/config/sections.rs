@@ -5,24 +5,33 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::Deserialize;
 
 use super::Config;
 use super::document::Document;
 use crate::mapping::{self, Guard, Invalid, Mapping, Mappings};
-use crate::{binlog, cache, client, log, mysql, redis};
+use crate::{admin, binlog, cache, client, log, mysql, redis, units};
 
 /// Far above any machine's cores, and below what would exhaust its threads.
 const MAX_WORKERS: usize = 1024;
+/// Longer than a load may take, and shorter than service managers wait before they kill.
+pub const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
 const NO_REDIS: &str = "there is no [redis] section; add one with url = \"redis://127.0.0.1:6379\"";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Sections {
-    #[serde(default = "default_listen", deserialize_with = "listen")]
+    #[serde(default = "default_listen", deserialize_with = "units::socket_address")]
     listen: SocketAddr,
     workers: Option<NonZeroUsize>,
+    #[serde(
+        default = "default_drain_timeout",
+        deserialize_with = "units::duration"
+    )]
+    drain_timeout: Duration,
+    admin: Option<admin::Settings>,
     redis: Option<redis::Settings>,
     #[serde(default)]
     clients: client::Settings,
@@ -45,14 +54,8 @@ pub fn default_workers() -> NonZeroUsize {
     std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
 }
 
-fn listen<'de, D: Deserializer<'de>>(input: D) -> Result<SocketAddr, D::Error> {
-    let hint = || Error::custom("write an IP address and a port, like \"127.0.0.1:6380\"");
-    let text = String::deserialize(input).map_err(|_| hint())?;
-    let text = text
-        .trim()
-        .to_lowercase()
-        .replace("localhost:", "127.0.0.1:");
-    text.parse().map_err(|_| hint())
+fn default_drain_timeout() -> Duration {
+    DRAIN_TIMEOUT
 }
 
 impl Sections {
@@ -103,6 +106,9 @@ impl Sections {
             clients: self.clients,
             cache: self.cache,
             log: self.log,
+            drain_timeout: self.drain_timeout,
+            admin: self.admin,
+            written: document.written(),
             mysql: self.mysql,
             binlog: self.binlog,
             mappings,

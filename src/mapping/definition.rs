@@ -31,6 +31,7 @@ pub struct Mapping {
     consistency: Consistency,
     plan: RwLock<Option<Arc<Plan>>>,
     used: AtomicBool,
+    paused: AtomicBool,
     pub metrics: &'static MappingMetrics,
 }
 
@@ -105,6 +106,7 @@ impl Mapping {
             consistency: settings.consistency,
             plan: RwLock::default(),
             used: AtomicBool::new(false),
+            paused: AtomicBool::new(false),
         })
     }
 
@@ -188,6 +190,20 @@ impl Mapping {
     /// Whether a key has relied on the plan since the last call, so that it is worth checking.
     pub fn take_used(&self) -> bool {
         self.used.swap(false, Ordering::Relaxed)
+    }
+
+    /// Whether an operator has stopped its loads.
+    pub fn is_paused(&self) -> bool {
+        self.paused.load(Ordering::Relaxed)
+    }
+
+    pub fn set_paused(&self, paused: bool) {
+        self.paused.store(paused, Ordering::Relaxed);
+    }
+
+    /// For two versions of a mapping. The SQL's layout and its keywords' case don't count.
+    pub fn gives_same_values_as(&self, other: &Self) -> bool {
+        self.rows == other.rows && self.sql.untyped().text == other.sql.untyped().text
     }
 
     pub(super) fn resolve(self: &Arc<Self>, key: &Bytes) -> Resolution {

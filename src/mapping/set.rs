@@ -53,6 +53,11 @@ impl Mappings {
         &self.all
     }
 
+    /// The loading mapping whose `key` setting is `pattern`.
+    pub fn named(&self, pattern: &[u8]) -> Option<&Arc<Mapping>> {
+        self.all.iter().find(|it| it.name().as_bytes() == pattern)
+    }
+
     /// The mappings without `sql`.
     pub fn guards(&self) -> &[Arc<Guard>] {
         &self.guards

@@ -119,7 +119,7 @@ mod tests {
     #[test]
     fn a_bound_belongs_to_its_bucket() {
         let sizes = Histogram::new(&BATCH_SIZE);
-        [1, 2, 3, 4].map(|size| sizes.observe(size));
+        (1..=4).for_each(|size| sizes.observe(size));
         let reading = sizes.read();
         let buckets = Vec::from_iter(reading.cumulative().take(4));
         assert_eq!(buckets, [(1.0, 1), (2.0, 2), (4.0, 4), (8.0, 4)]);

@@ -1,6 +1,6 @@
 //! The handle through which every worker loads keys.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -11,14 +11,16 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::dispatch::Dispatcher;
 use super::error::{Fault, one_line};
+use super::failing::FailingKeys;
 use super::queue::{Load, Outcome, Priority};
 use super::watcher::{Report, Watcher};
-use super::{Health, LoadError, Settings};
+use super::{Health, LoadError, Settings, Streak, lock};
 use crate::mapping::{MappedKey, Mapping, Mappings, Resolution};
 use crate::metrics::{FAILED_LOADS, REFUSED_LOADS};
 
 /// How long a key waits for one more attempt to read its mapping's column types.
 const SCHEMA_WAIT: Duration = Duration::from_millis(500);
+const PAUSED: &str = "loads are paused until LEVEE RESUME";
 
 #[derive(Clone)]
 pub struct Loader(Arc<Shared>);
@@ -28,7 +30,10 @@ struct Shared {
     dispatcher: Arc<Dispatcher>,
     reports: watch::Receiver<Vec<Report>>,
     /// They stop when the last handle is dropped.
-    _tasks: JoinSet<()>,
+    tasks: Mutex<JoinSet<()>>,
+    /// Why every load is refused.
+    closed: OnceLock<&'static str>,
+    failing: FailingKeys,
 }
 
 impl Loader {
@@ -49,7 +54,9 @@ impl Loader {
             mappings,
             dispatcher,
             reports,
-            _tasks: tasks,
+            tasks: tasks.into(),
+            closed: OnceLock::new(),
+            failing: FailingKeys::default(),
         })))
     }
 
@@ -89,14 +96,20 @@ impl Loader {
         let tried_again = reports
             .wait_for(|reports| reports[mapping.index()].at > asked || mapping.plan().is_some());
         drop(timeout(SCHEMA_WAIT, tried_again).await);
-        if mapping.plan().is_some() {
+        let Some(fault) = self.why_unusable(mapping) else {
             return Ok(());
-        }
+        };
         mapping.metrics.add(&FAILED_LOADS, 1);
-        Err(match &reports.borrow()[mapping.index()].fault {
-            Some(fault) => LoadError::failed(mapping, fault),
-            None => LoadError::failed(mapping, "the database has not answered yet"),
-        })
+        Err(LoadError::failed(mapping, fault))
+    }
+
+    /// `None` once the database has accepted the mapping's SQL.
+    pub fn why_unusable(&self, mapping: &Mapping) -> Option<String> {
+        let fault = || match &self.0.reports.borrow()[mapping.index()].fault {
+            Some(fault) => fault.to_string(),
+            None => "the database has not answered yet".into(),
+        };
+        mapping.plan().is_none().then(fault)
     }
 
     /// The key's value, or `None` if it is absent, from a query that is sent after this call began.
@@ -111,14 +124,28 @@ impl Loader {
     }
 
     async fn load_as(&self, priority: Priority, key: MappedKey) -> Outcome {
-        let metrics = key.mapping.metrics;
+        let (name, metrics) = (key.key.clone(), key.mapping.metrics);
         let outcome = self.queue_and_wait(priority, key).await;
-        match outcome {
-            Err(LoadError::Failed(_)) => metrics.add(&FAILED_LOADS, 1),
+        match &outcome {
+            Err(error @ LoadError::Failed(_)) => {
+                metrics.add(&FAILED_LOADS, 1);
+                self.0.failing.note_failure(&name, error);
+            }
             Err(LoadError::Refused(_)) => metrics.add(&REFUSED_LOADS, 1),
-            Ok(_) => {}
+            Ok(_) => self.0.failing.note_success(&name),
         }
         outcome
+    }
+
+    /// Refuses every load, waiting, running or yet to come, and drops the connections.
+    pub fn close(&self, cause: &'static str) {
+        self.0.closed.get_or_init(|| cause);
+        lock(&self.0.tasks).abort_all();
+        self.0.dispatcher.queue.refuse_all(cause);
+    }
+
+    pub fn failing_keys(&self, count: usize) -> Vec<(Bytes, Streak)> {
+        self.0.failing.worst(count)
     }
 
     pub fn health(&self) -> Health {
@@ -133,6 +160,10 @@ impl Loader {
     async fn queue_and_wait(&self, priority: Priority, key: MappedKey) -> Outcome {
         let (queue, settings) = (&self.0.dispatcher.queue, self.settings());
         let mapping = &self.0.mappings.all()[key.mapping.index()];
+        let paused = mapping.is_paused().then_some(&PAUSED);
+        if let Some(cause) = self.0.closed.get().or(paused) {
+            return Err(LoadError::refused(mapping, cause));
+        }
         let expires = Instant::now() + settings.queue_timeout;
         let (reply, mut outcome) = oneshot::channel();
         let load = Load {
@@ -149,10 +180,12 @@ impl Loader {
                 timeout_at(expires + settings.timeout, outcome).await
             }
         };
-        outcome
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_else(|| Err(LoadError::failed(mapping, Fault::Timeout(settings.timeout))))
+        outcome.ok().and_then(Result::ok).unwrap_or_else(|| {
+            Err(match self.0.closed.get() {
+                Some(cause) => LoadError::refused(mapping, cause),
+                None => LoadError::failed(mapping, Fault::Timeout(settings.timeout)),
+            })
+        })
     }
 
     fn settings(&self) -> &Settings {

@@ -11,6 +11,7 @@ mod connection;
 mod describe;
 mod dispatch;
 mod error;
+mod failing;
 mod fetch;
 mod loader;
 mod queue;
@@ -21,6 +22,7 @@ mod watcher;
 
 pub use breaker::BreakerState;
 pub use error::LoadError;
+pub use failing::Streak;
 pub use loader::Loader;
 pub use queue::Health;
 pub use settings::{Invalidation, Settings};

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsConnector;
 
 use super::link::Transport;
 use super::scripts::ScriptBodies;
@@ -15,7 +16,6 @@ use super::shedding::Limits;
 use super::survey::{Finding, Surveyor, checked};
 use super::{Identity, RedisUrl, Settings, Topology};
 use crate::command::CommandTable;
-use crate::net::tls;
 use crate::resp::{Batch, reply};
 
 /// A frozen primary's failover shows in nothing but a survey, so they also run unprompted.
@@ -56,25 +56,10 @@ impl RedisUrl {
 impl Redis {
     /// Returns after the first survey, even a failed one. Call it inside a `LocalSet`.
     pub async fn start(settings: &Settings) -> anyhow::Result<Self> {
-        let Settings {
-            url,
-            tls_ca,
-            tls_cert,
-            tls_key,
-            ..
-        } = settings;
-        let has_tls_files = tls_ca.is_some() || tls_cert.is_some();
-        anyhow::ensure!(
-            url.tls || !has_tls_files,
-            "[redis] names TLS files, but its url does not start with rediss"
-        );
-        let cert_and_key = tls_cert.as_deref().zip(tls_key.as_deref());
+        let url = &settings.url;
         let (publisher, view) = watch::channel(Err(Bytes::new()));
         let transport = Transport {
-            tls: url
-                .tls
-                .then(|| tls::connector(tls_ca.as_deref(), cert_and_key))
-                .transpose()?,
+            tls: settings.connector()?.map(watch::Sender::new),
             timeout: settings.timeout,
             doubt: Arc::default(),
             view: view.clone(),
@@ -98,6 +83,14 @@ impl Redis {
         discovery.refresh(0).await;
         tokio::task::spawn_local(discovery.run());
         Ok(redis)
+    }
+
+    /// Takes on the limits in `settings`, and `tls` for the connections to come.
+    pub fn adopt(&self, settings: &Settings, tls: Option<TlsConnector>) {
+        self.limits.adopt(settings);
+        if let Some((current, new)) = self.transport.tls.as_ref().zip(tls) {
+            current.send_replace(new);
+        }
     }
 
     pub fn timeout(&self) -> Duration {

@@ -10,8 +10,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
+use tokio_rustls::TlsConnector;
 use url::Url;
 
+use crate::net::tls;
 use crate::units;
 
 const REDIS_PORT: u16 = 6379;
@@ -33,6 +35,19 @@ pub struct Settings {
     /// A PEM certificate chain and key, for a Redis that asks its clients for one.
     pub tls_cert: Option<PathBuf>,
     pub tls_key: Option<PathBuf>,
+}
+
+impl Settings {
+    /// Reads the TLS files, if the URL asks for TLS.
+    pub fn connector(&self) -> anyhow::Result<Option<TlsConnector>> {
+        anyhow::ensure!(
+            self.url.tls || (self.tls_ca.is_none() && self.tls_cert.is_none()),
+            "[redis] names TLS files, but its url does not start with rediss"
+        );
+        let cert_and_key = self.tls_cert.as_deref().zip(self.tls_key.as_deref());
+        let connector = || tls::connector(self.tls_ca.as_deref(), cert_and_key);
+        self.url.tls.then(connector).transpose()
+    }
 }
 
 fn default_timeout() -> Duration {

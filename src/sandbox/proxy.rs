@@ -9,6 +9,8 @@ use anyhow::{Context, Result};
 
 use super::{Client, Folder, Process};
 
+const LISTENING: &str = "listening on ";
+
 pub struct Proxy {
     process: Process,
     address: SocketAddr,
@@ -33,13 +35,19 @@ impl Proxy {
     /// Runs any `levee run` command line, and waits until it serves.
     pub fn launch(command: Command, folder: Folder) -> Result<Self> {
         let process = Process::start(command, folder)?;
-        process.wait_until_ready(|| announced_address(&process.log()).is_some())?;
-        let address = announced_address(&process.log()).context("the proxy's log is gone")?;
+        process.wait_until_ready(|| announced_address(&process.log(), LISTENING).is_some())?;
+        let address =
+            announced_address(&process.log(), LISTENING).context("the proxy's log is gone")?;
         Ok(Self { process, address })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// `None` unless the config has an `[admin]` section.
+    pub fn admin_address(&self) -> Option<SocketAddr> {
+        announced_address(&self.log(), "the admin port is at http://")
     }
 
     pub fn url(&self) -> String {
@@ -59,8 +67,8 @@ impl Deref for Proxy {
     }
 }
 
-fn announced_address(log: &str) -> Option<SocketAddr> {
-    let (_, rest) = log.split_once("listening on ")?;
+fn announced_address(log: &str, lead: &str) -> Option<SocketAddr> {
+    let (_, rest) = log.split_once(lead)?;
     // Without its end, the line may hold only part of the port.
     let (line, _) = rest.split_once('\n')?;
     let address = line.split_whitespace().next()?;

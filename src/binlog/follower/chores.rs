@@ -87,31 +87,46 @@ async fn work(
     let all = context.mappings.all().iter();
     let owing = all.filter(|mapping| owed.iter().any(|(index, _)| *index == mapping.index()));
     let mappings = Vec::from_iter(owing.cloned());
-    let before = migrations(&context, &nodes).await;
-    let passes = async {
-        for target in [Target::SideKeys, Target::Values] {
-            let on_each = nodes
-                .iter()
-                .map(|node| pass(&context, kind, node, &mappings, target));
-            try_join_all(on_each).await?;
-        }
-        let moved = migrations(&context, &nodes).await != before;
-        anyhow::ensure!(!moved, "slots moved meanwhile");
-        Ok(())
-    };
-    let names = Vec::from_iter(mappings.iter().map(|it| it.name())).join(", ");
-    if let Err(fault) = passes.await {
-        tracing::info!("must {} {names} again: {fault}", kind.word());
+    if let Err(fault) = perform(&context, kind, &nodes, &mappings).await {
+        tracing::info!("must {} {} again: {fault}", kind.word(), names(&mappings));
         sleep(PAUSE_BEFORE_RETRY).await;
         return Finished::new();
     }
+    owed
+}
+
+/// One attempt at a sweep that no checkpoint asks for.
+pub(in crate::binlog) async fn sweep(context: &Context, mappings: &[Arc<Mapping>]) -> Result<()> {
+    let nodes = &context.topology()?.layout.primaries;
+    perform(context, ChoreKind::Sweep, nodes, mappings).await
+}
+
+async fn perform(
+    context: &Context,
+    kind: ChoreKind,
+    nodes: &[Address],
+    mappings: &[Arc<Mapping>],
+) -> Result<()> {
+    let before = migrations(context, nodes).await;
+    for target in [Target::SideKeys, Target::Values] {
+        let on_each = nodes
+            .iter()
+            .map(|node| pass(context, kind, node, mappings, target));
+        try_join_all(on_each).await?;
+    }
+    let moved = migrations(context, nodes).await != before;
+    anyhow::ensure!(!moved, "slots moved meanwhile");
     let (counter, done) = match kind {
         ChoreKind::Sweep => (&metrics::SWEEPS, "swept"),
         ChoreKind::Compare => (&metrics::COMPARISONS, "checked the cached values of"),
     };
     counter.add(mappings.len() as u64);
-    tracing::info!("{done} {names}");
-    owed
+    tracing::info!("{done} {}", names(mappings));
+    Ok(())
+}
+
+fn names(mappings: &[Arc<Mapping>]) -> String {
+    Vec::from_iter(mappings.iter().map(|it| it.name())).join(", ")
 }
 
 /// Changes whenever a key or a slot goes from one node to another, which a scan could miss.

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
 
+pub(super) use self::chores::sweep;
 use self::election::Election;
 use self::term::Term;
 use super::context::{Complaint, Context};
@@ -58,17 +59,22 @@ struct Memory {
 
 pub(super) async fn run(context: Rc<Context>) {
     let election = Election::new(&context);
+    context.until_stopped(stand(&context, &election)).await;
+    election.resign().await;
+}
+
+async fn stand(context: &Rc<Context>, election: &Election<'_>) {
     let mut memory = Memory::default();
     loop {
         if election.win(&mut memory.complaint).await.after_another {
             (memory.published, memory.dead_end) = (None, None);
         }
-        metrics::FOLLOWING.set(1);
+        let following = metrics::FOLLOWING.raise();
         let fault = tokio::select! {
             () = election.hold() => None,
-            fault = follow(&context, &mut memory) => Some(fault),
+            fault = follow(context, &mut memory) => Some(fault),
         };
-        metrics::FOLLOWING.set(0);
+        drop(following);
         let Some(fault) = fault else {
             tracing::info!("another proxy follows the binlog now");
             continue;

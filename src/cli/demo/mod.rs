@@ -6,12 +6,14 @@ use std::env;
 use std::io::{self, Write};
 use std::thread;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
 use crate::sandbox::{Cluster, Database, Proxy};
 
 const SHOP: &str = include_str!("shop.sql");
+
+const ADMIN: &str = "[admin]\nlisten = \"127.0.0.1:0\"\n";
 
 const MAPPING: &str = r#"[[mapping]]
 key = "product:<id>"
@@ -41,7 +43,7 @@ pub fn run(options: Options) -> Result<()> {
     let shop = database.create_schema("shop")?;
     shop.run(SHOP)?;
     let config = format!(
-        "[redis]\nurl = {:?}\n\n[mysql]\nurl = {:?}\n\n{MAPPING}",
+        "[redis]\nurl = {:?}\n\n[mysql]\nurl = {:?}\n\n{ADMIN}\n{MAPPING}",
         cluster.url(),
         shop.url(),
     );
@@ -52,6 +54,10 @@ pub fn run(options: Options) -> Result<()> {
     writeln!(out, "  {redis:22} {}", nodes.join(", "))?;
     writeln!(out, "  {:22} {}", database.version()?, database.address())?;
     writeln!(out, "  {:22} {}", "Levee", proxy.address())?;
+    let admin = proxy
+        .admin_address()
+        .context("the admin port did not open")?;
+    writeln!(out, "  {:22} http://{admin}/", "Status page")?;
     writeln!(out, "\nThe database holds a shop. Levee has one mapping:\n")?;
     for line in MAPPING.lines() {
         writeln!(out, "  {line}")?;
@@ -70,6 +76,7 @@ pub fn run(options: Options) -> Result<()> {
     writeln!(out, "  redis-cli -p {port} GET product:1\n")?;
     if !options.exit {
         writeln!(out, "Products 1 to 1000 exist. Other keys work as usual.")?;
+        writeln!(out, "Watch the traffic at http://{admin}/")?;
         writeln!(out, "The database is at {}\n", shop.url())?;
         wait_for_ctrl_c(out)?;
     }

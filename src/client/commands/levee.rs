@@ -1,21 +1,70 @@
 //! `LEVEE <subcommand>`: the proxy's own commands.
 
-use super::{Outcome, checked};
+use super::{Outcome, checked, operate};
 use crate::client::session::Session;
 use crate::client::upstream::Upstream;
 use crate::resp::{Batch, Request, encode, reply};
 
 const DEFAULT_HOT_KEYS: i64 = 20;
 
+const HELP: &str = "\
+LEVEE <subcommand> [<arg> ...]. All but SYNC and HELP are for admins. Subcommands are:
+STATUS
+    Sum up this proxy: its nodes, its database and its mappings.
+EXPLAIN <key>
+    Show the mapping, the SQL, the node and the present state of a key.
+HOTKEYS [<count>]
+    List the most-read keys, with their reads per second.
+INVALIDATE KEY <key>
+    Drop the value or null marker of a mapped key, and cancel its load.
+INVALIDATE MAPPING <pattern>
+    Do that for every key of the mapping whose key setting is <pattern>.
+PAUSE [<pattern>]
+    Refuse the loads of one mapping or of all, on this proxy. Hits are still served.
+RESUME [<pattern>]
+    Undo PAUSE.
+RELOAD
+    Read the config file and the certificates again, as on SIGHUP.
+SYNC
+    Wait until the cache has caught up with every commit so far.
+HELP
+    Print this help.";
+
 pub(super) async fn run(session: &Session, upstream: &Upstream, request: &Request) -> Outcome {
     let name = request.args_from(1).next().unwrap_or_default();
     match (&*name.to_ascii_lowercase(), request.count()) {
         (b"hotkeys", 2 | 3) => hot_keys(session, upstream, request).await,
         (b"sync", 2) => sync(session).await,
+        (b"help", 2) => Ok(encode::strings(HELP.lines())),
+        (b"status", 2) => as_admin(upstream, operate::status(upstream)).await,
+        (b"reload", 2) => as_admin(upstream, operate::reload(upstream)).await,
+        (b"invalidate", 4) if request.is(2, "key") => {
+            as_admin(
+                upstream,
+                operate::invalidate_key(upstream, request.shared_arg(3)),
+            )
+            .await
+        }
+        (b"invalidate", 4) if request.is(2, "mapping") => {
+            as_admin(
+                upstream,
+                operate::invalidate_mapping(upstream, request.arg(3)),
+            )
+            .await
+        }
+        (name @ (b"pause" | b"resume"), 2 | 3) => {
+            require_admin(upstream).await?;
+            operate::set_paused(upstream, request.args_from(2).next(), name == b"pause")
+        }
         _ => Err(encode::error(
-            "ERR unknown subcommand or wrong number of arguments for 'levee' command",
+            "ERR unknown subcommand or wrong number of arguments for 'levee' command. Try LEVEE HELP.",
         )),
     }
+}
+
+async fn as_admin(upstream: &Upstream, work: impl Future<Output = Outcome>) -> Outcome {
+    require_admin(upstream).await?;
+    work.await
 }
 
 /// Later reads on this connection see every commit that returned before it was sent.

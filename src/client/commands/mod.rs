@@ -11,6 +11,7 @@ mod info;
 mod keyspace;
 mod levee;
 mod login;
+mod operate;
 mod pubsub;
 mod server;
 mod tracking;

@@ -27,7 +27,8 @@ const SHORTEST_STEP: Duration = Duration::from_millis(150);
 /// A recovery with too few loads to finish it ends this long after its last news.
 const LONGEST_STEP: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum BreakerState {
     Closed,
     Recovering,

@@ -9,7 +9,7 @@ use super::{Load, Priority, State};
 const FULL: &str = "too many loads are waiting for the database (mysql.max_queued)";
 const TOO_LATE: &str = "more loads are waiting than can get a turn within mysql.queue_timeout; \
     the database is slow, or mysql.max_connections or mysql.max_queries_per_second is reached";
-const OPEN: &str = "the circuit breaker is open";
+pub(super) const OPEN: &str = "the circuit breaker is open";
 
 impl State {
     pub(super) fn admit(&mut self, load: Load, now: Instant) {
@@ -36,10 +36,10 @@ impl State {
         self.queued -= self.lane(mapping, priority).refuse_beyond(room, TOO_LATE);
     }
 
-    /// Refuses the waiting loads of `mappings`, for which a breaker has just opened.
+    /// Refuses the waiting loads of `mappings`.
     pub(super) fn turn_away(&mut self, mappings: Range<usize>, cause: &str) {
         for lane in (self.tenants[mappings].iter_mut()).flat_map(|it| &mut it.lanes) {
-            self.queued -= lane.refuse_beyond(0, format_args!("{OPEN}: {cause}"));
+            self.queued -= lane.refuse_beyond(0, cause);
         }
     }
 

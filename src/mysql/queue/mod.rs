@@ -27,6 +27,7 @@ use crate::mapping::MAX_BATCH;
 #[derive(Clone, Debug)]
 pub struct Health {
     pub connections_in_use: usize,
+    pub max_connections: usize,
     /// Keys that wait for a query.
     pub queued: usize,
     /// The breaker that opens for all mappings, when no connection can be made.
@@ -122,6 +123,10 @@ impl Queue {
         self.change(|state, now| state.queued -= state.lane(mapping, priority).refuse_expired(now));
     }
 
+    pub fn refuse_all(&self, cause: &str) {
+        self.change(|state, _| state.turn_away(0..state.tenants.len(), cause));
+    }
+
     /// Waits until a lane may have its turn. For one caller at a time.
     pub async fn filled(&self) {
         while lock(&self.state).next(Instant::now()).is_none() {
@@ -154,6 +159,7 @@ impl Queue {
         let (state, now) = (&mut *lock(&self.state), Instant::now());
         Health {
             connections_in_use: state.running,
+            max_connections: state.limits.connections,
             queued: state.queued,
             database: state.database.state(now),
             mappings: (state.tenants.iter_mut())

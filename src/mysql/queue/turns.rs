@@ -2,6 +2,7 @@
 
 use tokio::time::Instant;
 
+use super::admission::OPEN;
 use super::{Load, Priority, State, Tenant};
 use crate::metrics::BREAKER_OPENINGS;
 use crate::mysql::breaker::Failure;
@@ -97,7 +98,7 @@ impl State {
         let cause = failure.cause.clone();
         if breaker.fail(failure, sent, now) {
             BREAKER_OPENINGS.add(1);
-            self.turn_away(affected, &cause);
+            self.turn_away(affected, &format!("{OPEN}: {cause}"));
         }
     }
 }

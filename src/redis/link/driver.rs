@@ -116,11 +116,8 @@ impl Driver {
         if let Some(tracking) = tracking {
             handshake.push(self.tracking_command(tracking, &mut relay).await?);
         }
-        let dial = Stream::connect(
-            &self.address.host,
-            self.address.port,
-            transport.tls.as_ref(),
-        );
+        let tls = transport.tls.as_ref().map(|tls| tls.borrow().clone());
+        let dial = Stream::connect(&self.address.host, self.address.port, tls.as_ref());
         let given_up =
             async { tokio::join!(sleep(SHORTEST_SILENCE), self.membership.clone().end()) };
         let stream = tokio::select! {

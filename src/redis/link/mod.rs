@@ -40,7 +40,7 @@ pub type Tracking = Vec<Bytes>;
 /// How every link reaches Redis.
 #[derive(Clone)]
 pub(super) struct Transport {
-    pub tls: Option<TlsConnector>,
+    pub tls: Option<watch::Sender<TlsConnector>>,
     pub timeout: Duration,
     /// Told of anything that suggests that the topology has changed.
     pub doubt: Arc<Notify>,
