@@ -19,7 +19,7 @@ const charts = [
     ['made/s', 'amber', (step) => step.queries]] },
   { title: 'Latency', format: time, least: 1e-3, series: [
     ['median', 'blue', (step) => step.p50],
-    ['99th percentile', 'violet', (step) => step.p99]] },
+    ['p99', 'violet', (step) => step.p99]] },
   { title: 'Binlog lag', format: time, least: 0.01, series: [
     ['behind the database', 'blue', (step) => step.lag]] },
   { title: 'Load errors', format: count, least: 10, series: [
