@@ -1,6 +1,5 @@
 //! Following the binlog: how soon and how fast changes arrive, and what the barrier costs.
 
-use std::iter::repeat_with;
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,10 +8,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use levee::sandbox::{Client, Database, PATIENCE, Proxy, Schema, wait_until};
 
 use crate::Bench;
-use crate::load::{Load, preload};
+use crate::mapped::compare_gets;
 use crate::options::Peer;
-use crate::report::{self, Contender};
-use crate::traffic::{Exchange, WARM_KEYS, any};
+use crate::report;
+use crate::traffic::{Exchange, WARM_KEYS};
 
 const WRITES_PER_SECOND: u32 = 1_000;
 /// So that a reader which waits for its change leaves the processor to those who bring it.
@@ -117,7 +116,7 @@ pub fn measure(bench: &Bench) -> Result<()> {
 
 fn strict_against_eventual(bench: &Bench, table: &Table) -> Result<()> {
     let mappings = [("eventual", ""), ("strict", "consistency = \"strict\"")];
-    let (proxy, options) = (table.levee(bench, &mappings)?, &bench.options);
+    let proxy = table.levee(bench, &mappings)?;
     let cases = mappings.map(|(name, _)| {
         let get = |id| Exchange::get(&format!("{name}:{id}"), Some(b"0"));
         (
@@ -125,17 +124,7 @@ fn strict_against_eventual(bench: &Bench, table: &Table) -> Result<()> {
             Vec::from_iter((0..table.rows.min(WARM_KEYS)).map(get)),
         )
     });
-    for (peer, gets) in &cases {
-        preload(peer, options, gets)?;
-    }
-    for pipeline in &options.pipelines {
-        let contenders = Vec::from_iter(cases.iter().map(|(peer, gets)| {
-            let load = Load::on(peer, options, pipeline.get());
-            Contender::new(&peer.name, move || load.run(repeat_with(|| any(gets))))
-        }));
-        let title = format!("Strict and eventual GET hits, pipeline {pipeline}");
-        report::compare(bench, &title, &contenders)?;
-    }
+    compare_gets(bench, "Strict and eventual GET hits", &cases)?;
     println!(
         "\nStrict reads that went to the database: {}",
         counter(&proxy, "strict_fallbacks")?

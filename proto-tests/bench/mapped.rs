@@ -92,7 +92,13 @@ pub fn compare_hits(bench: &Bench, shop: &Shop) -> Result<()> {
     preload(&plain, options, &sets)?;
     let from = |first| Vec::from_iter((first..first + keys).map(|id| shop.get(id % MAPPINGS, id)));
     let cases = [(plain, gets), (mapped, from(0)), (absent, from(shop.rows))];
-    for (peer, gets) in &cases {
+    compare_gets(bench, &format!("GET hits with {MAPPINGS} mappings"), &cases)
+}
+
+/// Warms each case's keys, then reads them at random.
+pub fn compare_gets(bench: &Bench, title: &str, cases: &[(Peer, Vec<Exchange>)]) -> Result<()> {
+    let options = &bench.options;
+    for (peer, gets) in cases {
         preload(peer, options, gets)?;
     }
     for pipeline in &options.pipelines {
@@ -100,7 +106,7 @@ pub fn compare_hits(bench: &Bench, shop: &Shop) -> Result<()> {
             let load = Load::on(peer, options, pipeline.get());
             Contender::new(&peer.name, move || load.run(repeat_with(|| any(gets))))
         }));
-        let title = format!("GET hits with {MAPPINGS} mappings, pipeline {pipeline}");
+        let title = format!("{title}, pipeline {pipeline}");
         report::compare(bench, &title, &contenders)?;
     }
     Ok(())
