@@ -26,8 +26,11 @@ pub(super) struct Context {
     /// These two belong to the proxies that have exactly our mappings.
     pub lease: OwnKey,
     pub stream: OwnKey,
-    anchors: RefCell<Option<(Arc<Topology>, Rc<[Anchor]>)>>,
+    anchors: RefCell<Option<KnownAnchors>>,
 }
+
+/// With the topology that they were worked out for.
+type KnownAnchors = (Arc<Topology>, Rc<[Anchor]>);
 
 #[derive(Clone, PartialEq)]
 pub(super) struct OwnKey {
