@@ -87,7 +87,11 @@ impl World {
         while !self.is_over.load(SeqCst) {
             let address = self.proxies.lock().unwrap()[proxy];
             if let Ok(mut client) = Client::connect(address) {
-                while !self.is_over.load(SeqCst) && self.read_once(&mut client, &mut rng).is_ok() {}
+                while self.read_once(&mut client, &mut rng).is_ok() {
+                    if self.is_over.load(SeqCst) {
+                        return;
+                    }
+                }
             }
             thread::sleep(Duration::from_millis(10));
         }
