@@ -38,6 +38,12 @@ const SERVING: &[&str] = &[
     "--log-output=TABLE",
 ];
 
+/// A killed server leaves the log's table marked as crashed. MariaDB then drops entries, and can
+/// crash if several connections find it so at once.
+const REPAIR_LOG: &str = "SET @logging = @@general_log, GLOBAL general_log = 0;
+    REPAIR NO_WRITE_TO_BINLOG TABLE mysql.general_log;
+    SET GLOBAL general_log = @logging;\n";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flavor {
     MariaDb,
@@ -66,7 +72,7 @@ impl Database {
         let password = new_password();
         let account = format!("{ADMIN}@'127.0.0.1'");
         let setup = format!(
-            "CREATE USER IF NOT EXISTS {account} IDENTIFIED BY '{password}';\n\
+            "{REPAIR_LOG}CREATE USER IF NOT EXISTS {account} IDENTIFIED BY '{password}';\n\
              GRANT ALL ON *.* TO {account} WITH GRANT OPTION;\n"
         );
         let setup = folder.write("setup.sql", setup)?;
