@@ -4,6 +4,7 @@ pub mod support;
 
 mod access;
 mod binlog;
+mod cli;
 mod compat;
 mod demo;
 mod feed;

@@ -74,6 +74,13 @@ impl Parts {
         }
     }
 
+    /// For a process that stores rows and leaves following to the proxies. Call it inside a
+    /// `LocalSet`.
+    pub fn watch_checkpoints(&self) -> Arc<Freshness> {
+        spawn_local(monitor::watch_checkpoints(Context::new(self.clone())));
+        self.freshness.clone()
+    }
+
     /// Follows the database from now on. Fails only for what waiting cannot mend.
     pub async fn start(&self) -> Result<()> {
         let is_up = match self.check().await {

@@ -69,6 +69,23 @@ static REPLACE: LazyLock<Script> = LazyLock::new(|| {
     )
 });
 
+/// What a side key holds.
+pub(super) enum Note<'a> {
+    Lease,
+    NullMarker,
+    Failure(&'a [u8]),
+}
+
+impl<'a> Note<'a> {
+    pub fn read(content: &'a [u8]) -> Self {
+        match content {
+            NULL_MARKER => Self::NullMarker,
+            [b'F', ..] => Self::Failure(content.get(LEASE_LENGTH..).unwrap_or_default()),
+            _ => Self::Lease,
+        }
+    }
+}
+
 /// What Redis says to a flight that wants the lease.
 pub(super) enum Claim {
     Granted,
@@ -139,12 +156,13 @@ impl<'a> Lease<'a> {
             (b':', _) => Claim::Granted,
             (b'$', Some(_)) => Claim::Filled(answer),
             (b'$', None) => Claim::Occupied,
-            (b'+', Some(NULL_MARKER)) => Claim::NullMarker,
-            (b'+', Some(note @ [b'F', ..])) => {
-                let error = note.get(LEASE_LENGTH..).unwrap_or_default();
-                Claim::HolderFailed(encode::error(String::from_utf8_lossy(error)))
-            }
-            (b'+', Some(holder)) => Claim::HeldBy(answer.slice_ref(holder)),
+            (b'+', Some(content)) => match Note::read(content) {
+                Note::NullMarker => Claim::NullMarker,
+                Note::Failure(error) => {
+                    Claim::HolderFailed(encode::error(String::from_utf8_lossy(error)))
+                }
+                Note::Lease => Claim::HeldBy(answer.slice_ref(content)),
+            },
             _ => Claim::Unavailable(answer),
         }
     }

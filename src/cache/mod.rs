@@ -3,6 +3,7 @@
 //! Within a process, the readers of a key share a [`flight`]. Across processes, flights take turns
 //! through the [`lease`] in the key's [`side_key`].
 
+mod explain;
 mod flight;
 mod flights;
 pub mod freshness;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 
+pub use explain::{Explanation, readable};
 pub use freshness::{Clearance, Freshness, Notice};
 pub use guarded::Grants;
 pub use local::LocalCache;

@@ -2,23 +2,19 @@
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use tokio::task::LocalSet;
 
-use crate::binlog::Parts;
+use super::common::{ConfigFile, block_on};
+use super::sources::Sources;
 use crate::binlog::verify::{self, Fate, Finding};
 use crate::config::Config;
-use crate::mysql::Loader;
-use crate::redis::Redis;
 
 #[derive(Args)]
 pub struct Options {
-    /// The configuration file
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    #[command(flatten)]
+    config: ConfigFile,
     /// How many cached keys to draw at random
     #[arg(long, value_name = "N", default_value = "1000")]
     sample: NonZeroUsize,
@@ -31,23 +27,14 @@ pub struct Options {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let config = Config::load(&options.config)?;
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    LocalSet::new().block_on(&runtime, compare(&config, &options))
+    let config = Config::load(&options.config.path)?;
+    block_on(compare(&config, &options))
 }
 
 async fn compare(config: &Config, options: &Options) -> Result<()> {
-    let mysql = config
-        .mysql
-        .as_ref()
-        .filter(|_| !config.mappings.is_empty());
-    let mysql =
-        mysql.context("the config has no mapping with sql, so there is nothing to compare")?;
-    let loader = Loader::start(mysql, config.mappings.clone())?;
-    let (redis, ()) = tokio::try_join!(Redis::start(&config.redis), loader.ready())?;
-    let parts = Parts::new(&config.binlog, mysql, &config.mappings, &loader, &redis);
+    let parts = Sources::connect(config).await?.binlog();
+    let parts =
+        parts.context("the config has no mapping with sql, so there is nothing to compare")?;
     let options = verify::Options {
         sample: (!options.all).then_some(options.sample.get()),
         repair: options.repair,

@@ -172,8 +172,11 @@ fn errors_give_the_line_and_a_hint_and_no_password() {
 
 #[test]
 fn an_invisible_character_is_pointed_out() {
-    let error = parse(&MINIMAL.replace("ttl = ", "ttl =\u{a0}")).unwrap_err();
-    assert!(error.to_string().contains("no-break"), "{error}");
+    for word in ["ttl =", "SELECT"] {
+        let text = MINIMAL.replace(&format!("{word} "), &format!("{word}\u{a0}"));
+        let error = parse(&text).unwrap_err();
+        assert!(error.to_string().contains("no-break"), "{error}");
+    }
 }
 
 #[test]

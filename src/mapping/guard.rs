@@ -15,7 +15,7 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(1);
 pub struct Guard {
     pub(super) pattern: Pattern,
     pub name: String,
-    rules: Vec<Rules>,
+    pub(super) rules: Vec<Rules>,
     jitter: Option<Duration>,
     /// How long readers wait for the first of them to store the value.
     pub wait: Duration,

@@ -6,6 +6,7 @@
 mod cell;
 mod changes;
 mod definition;
+mod diagnosis;
 mod guard;
 mod keeping;
 mod key_type;
@@ -24,6 +25,7 @@ mod value;
 pub use cell::{Kind, big_endian, little_endian};
 pub use changes::OnChange;
 pub use definition::{Invalid, MappedKey, Mapping, Resolution};
+pub use diagnosis::Overlap;
 pub use guard::Guard;
 pub use keeping::{Keeping, Ttl};
 pub use key_type::{Binding, Charset, KeyType};

@@ -21,7 +21,7 @@ pub struct Plan {
 pub struct Parameter {
     pub binding: Binding,
     /// A value is valid if any of the columns that it is compared with can hold it.
-    types: Vec<KeyType>,
+    pub(super) types: Vec<KeyType>,
 }
 
 /// What the schema says about a selected column and a result set does not.
@@ -45,6 +45,10 @@ impl Parameter {
         let binding = types.first()?.binding();
         let alike = types.iter().all(|other| other.binding() == binding);
         alike.then_some(Self { binding, types })
+    }
+
+    pub(super) fn accepts(&self, value: &[u8]) -> bool {
+        self.types.iter().any(|it| it.accepts(value))
     }
 
     /// The number to bind for `value`, if this is an integer parameter.
@@ -83,6 +87,6 @@ impl Plan {
     pub(super) fn accepts<'v>(&self, values: impl Iterator<Item = &'v [u8]>) -> bool {
         values
             .zip(&self.parameters)
-            .all(|(value, parameter)| parameter.types.iter().any(|it| it.accepts(value)))
+            .all(|(value, parameter)| parameter.accepts(value))
     }
 }

@@ -41,6 +41,10 @@ impl Rules {
         })
     }
 
+    pub fn range_ends(&self) -> impl Iterator<Item = i128> {
+        self.min.into_iter().chain(self.max)
+    }
+
     /// Why no value could pass, if that is so.
     pub fn contradiction(&self) -> Option<&'static str> {
         if self.min.zip(self.max).is_some_and(|(min, max)| min > max) {

@@ -69,7 +69,7 @@ const GENERAL_FAULTS: [u16; 9] = [1021, 1030, 1041, 1205, 1226, 1356, 1412, 1449
 const GENERAL_CLASSES: [&str; 7] = ["08", "25", "28", "3D", "40", "42", "70"];
 
 impl Fault {
-    fn server_error(&self) -> Option<&MySqlDatabaseError> {
+    pub(super) fn server_error(&self) -> Option<&MySqlDatabaseError> {
         match self {
             Self::Connect(error) | Self::Query(error) => server_error(error),
             _ => None,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use bytes::Bytes;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
@@ -39,10 +39,7 @@ struct Shared {
 impl Loader {
     /// Starts the loader's tasks on the current runtime, without waiting for the database.
     pub fn start(settings: &Settings, mappings: Arc<Mappings>) -> anyhow::Result<Self> {
-        for path in settings.url.tls_files() {
-            std::fs::File::open(path)
-                .with_context(|| format!("cannot read {}, named in mysql.url", path.display()))?;
-        }
+        settings.url.check_files()?;
         let settings = Arc::new(settings.clone());
         let dispatcher = Arc::new(Dispatcher::new(settings.clone(), mappings.all().len()));
         let watcher = Watcher::new(settings, mappings.clone());

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use anyhow::Context;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
@@ -55,10 +56,13 @@ impl MysqlUrl {
         })
     }
 
-    /// The certificates and keys that a connection will read.
-    pub(super) fn tls_files(&self) -> impl Iterator<Item = &Path> {
-        let files = self.files.iter().filter(|(file, _)| *file != File::Socket);
-        files.map(|(_, path)| &**path)
+    /// Whether the certificates and keys that a connection needs can be read.
+    pub fn check_files(&self) -> anyhow::Result<()> {
+        for (_, path) in self.files.iter().filter(|(file, _)| *file != File::Socket) {
+            std::fs::File::open(path)
+                .with_context(|| format!("cannot read {}, named in mysql.url", path.display()))?;
+        }
+        Ok(())
     }
 }
 

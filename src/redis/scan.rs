@@ -16,6 +16,7 @@ pub struct Scan {
     link: Loan,
     pattern: Vec<u8>,
     cursor: Option<String>,
+    filter: &'static [&'static [u8]],
 }
 
 impl Scan {
@@ -29,7 +30,14 @@ impl Scan {
             link,
             pattern,
             cursor: Some("0".into()),
+            filter: &[b"TYPE", b"string"],
         }
+    }
+
+    /// Finds keys of the other types too.
+    pub fn of_any_type(mut self) -> Self {
+        self.filter = &[];
+        self
     }
 
     /// `None` after the last page; `Err` is Redis's error reply.
@@ -44,10 +52,11 @@ impl Scan {
             &self.pattern,
             b"COUNT",
             KEYS_PER_PAGE,
-            b"TYPE",
-            b"string",
         ];
-        let page = self.link.call(&Batch::command(args)).await;
+        let page = self
+            .link
+            .call(&Batch::command(args.iter().chain(self.filter)))
+            .await;
         let (cursor, names) = reply::pairs(&page).next().ok_or(page)?;
         self.cursor = Some(reply::string(&cursor)).filter(|cursor| cursor != "0");
         let name = |frame: Bytes| Some(frame.slice_ref(reply::text(&frame)?));

@@ -15,6 +15,15 @@ pub fn is_null(reply: &[u8]) -> bool {
     matches!(reply, b"$-1\r\n" | b"_\r\n" | b"*-1\r\n")
 }
 
+/// `Err` is an error reply.
+pub fn checked(reply: Bytes) -> Result<Bytes, Bytes> {
+    if is_error(&reply) {
+        Err(reply)
+    } else {
+        Ok(reply)
+    }
+}
+
 /// Whether `reply` is an error whose first word is `code`.
 pub fn has_code(reply: &[u8], code: &str) -> bool {
     let rest = reply.strip_prefix(b"-");

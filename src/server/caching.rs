@@ -26,7 +26,8 @@ pub(super) struct Caching {
     upkeep: RefCell<JoinSet<()>>,
 }
 
-pub(super) async fn start_loader(config: &Config) -> Result<Option<Loader>> {
+/// `None` if no mapping has `sql`.
+pub async fn start_loader(config: &Config) -> Result<Option<Loader>> {
     let is_needed = !config.mappings.is_empty();
     let Some(mysql) = config.mysql.as_ref().filter(|_| is_needed) else {
         return Ok(None);

@@ -21,6 +21,8 @@ use tokio::sync::Mutex;
 use tokio::task::spawn_local;
 use tokio::time::Instant;
 
+pub use self::caching::start_loader;
+
 use self::caching::Caching;
 use self::worker::{Parts, WorkerThread};
 use crate::admin::{self, Console, Phase};

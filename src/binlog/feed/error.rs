@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use crate::mysql::Fault;
 
+const WAY_OUT: &str = ". To do without the binlog, set invalidation = \"ttl\" under [mysql]";
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FeedError {
     /// Try again.
@@ -20,9 +22,13 @@ pub enum FeedError {
 impl FeedError {
     /// `problem` says what is wrong and how to fix it. This adds the way out that is always open.
     pub(super) fn setup(problem: impl Display) -> Self {
-        Self::Setup(format!(
-            "{problem}. To do without the binlog, set invalidation = \"ttl\" under [mysql]"
-        ))
+        Self::Setup(format!("{problem}{WAY_OUT}"))
+    }
+
+    /// Its text without that way out.
+    pub fn cause(&self) -> &str {
+        let (Self::Unreachable(text) | Self::Setup(text) | Self::PositionLost(text)) = self;
+        text.trim_end_matches(WAY_OUT)
     }
 }
 

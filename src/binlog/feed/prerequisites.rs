@@ -171,6 +171,12 @@ async fn account(link: &mut Link) -> Result<String, FeedError> {
         .join("@"))
 }
 
+/// For a server whose other faults keep [`check`] from getting this far.
+pub async fn lacking_grant(link: &mut Link) -> Option<FeedError> {
+    let error = binlog_status(link).await.err()?;
+    (error == missing_grant(&account(link).await.ok()?)).then_some(error)
+}
+
 pub fn missing_grant(account: &str) -> FeedError {
     FeedError::setup(format!(
         "the database user may not read the binlog; run GRANT REPLICATION SLAVE, REPLICATION \

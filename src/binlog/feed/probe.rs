@@ -89,17 +89,38 @@ impl Probe {
 
     /// Checks that the server can be followed, and that each mapping's changes lead to its keys.
     pub async fn check(&mut self, mappings: &Mappings) -> Result<(), FeedError> {
-        let server = prerequisites::check(&mut self.link).await?;
+        let join = |first: FeedError, next: FeedError| match (&first, &next) {
+            (FeedError::Setup(_), FeedError::Setup(_)) => {
+                FeedError::setup(format!("{}. Also, {}", first.cause(), next.cause()))
+            }
+            _ => first,
+        };
+        let obstacles = self.obstacles(mappings).await;
+        obstacles.into_iter().reduce(join).map_or(Ok(()), Err)
+    }
+
+    /// All that [`Self::check`] can find wrong in one go.
+    pub async fn obstacles(&mut self, mappings: &Mappings) -> Vec<FeedError> {
+        let server = match prerequisites::check(&mut self.link).await {
+            Ok(server) => server,
+            Err(error @ FeedError::Setup(_)) => {
+                let grant = prerequisites::lacking_grant(&mut self.link).await;
+                let grant = grant.filter(|grant| *grant != error);
+                return [error].into_iter().chain(grant).collect();
+            }
+            Err(error) => return vec![error],
+        };
         let settings = self.link.settings.clone();
-        let catalog = Catalog::read(&settings, &server, mappings, &mut Schema::default()).await?;
-        if !catalog.gaps.is_empty() {
-            return Err(FeedError::setup(catalog.gaps.join(". Also, ")));
-        }
+        let catalog = Catalog::read(&settings, &server, mappings, &mut Schema::default()).await;
+        let mut found = match catalog {
+            Ok(catalog) => catalog.gaps.iter().map(FeedError::setup).collect(),
+            Err(error) => vec![error],
+        };
         // Roles and proxies make grants hard to read, so try them.
-        match Dump::open(&settings, &server, &self.current().await?).await {
-            Ok(_) | Err(FeedError::PositionLost(_)) => Ok(()),
-            Err(error) => Err(error),
-        }
+        let dump = async { Dump::open(&settings, &server, &self.current().await?).await };
+        let refusal = dump.await.err();
+        found.extend(refusal.filter(|it| !matches!(it, FeedError::PositionLost(_))));
+        found
     }
 
     /// Waits until a new query sees a transaction: by `position` on MySQL, and on MariaDB by any

@@ -1,6 +1,6 @@
 //! `LEVEE <subcommand>`: the proxy's own commands.
 
-use super::{Outcome, checked, operate};
+use super::{Outcome, checked, explain, operate};
 use crate::client::session::Session;
 use crate::client::upstream::Upstream;
 use crate::resp::{Batch, Request, encode, reply};
@@ -34,6 +34,7 @@ pub(super) async fn run(session: &Session, upstream: &Upstream, request: &Reques
     let name = request.args_from(1).next().unwrap_or_default();
     match (&*name.to_ascii_lowercase(), request.count()) {
         (b"hotkeys", 2 | 3) => hot_keys(session, upstream, request).await,
+        (b"explain", 3) => as_admin(upstream, explain::run(session, upstream, request)).await,
         (b"sync", 2) => sync(session).await,
         (b"help", 2) => Ok(encode::strings(HELP.lines())),
         (b"status", 2) => as_admin(upstream, operate::status(upstream)).await,

@@ -7,6 +7,7 @@ mod borrowed;
 mod client;
 mod client_list;
 mod cluster;
+mod explain;
 mod info;
 mod keyspace;
 mod levee;
@@ -30,6 +31,7 @@ use super::session::{Replies, Session};
 use super::transaction;
 use super::upstream::Upstream;
 use crate::command::{Local, Role};
+use crate::resp::reply::checked;
 use crate::resp::{Request, encode, is_http_word, reply};
 
 pub(super) enum Alone {
@@ -50,14 +52,6 @@ impl Alone {
 
 /// A reply; `Err` only so that `?` can end a command with an error reply.
 type Outcome = Result<Bytes, Bytes>;
-
-fn checked(reply: Bytes) -> Outcome {
-    if reply::is_error(&reply) {
-        Err(reply)
-    } else {
-        Ok(reply)
-    }
-}
 
 fn syntax_error() -> Bytes {
     encode::error("ERR syntax error")

@@ -24,7 +24,11 @@ pub fn select(text: &str, names: &[String]) -> Result<Query, String> {
         })
         .map_err(|cause| {
             let cause = cause.to_string().replace("sql parser error: ", "");
-            format!("cannot read the SQL: {cause}")
+            let hint = match text.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+                true => "; it has a no-break or other special space, so retype its spaces",
+                false => "",
+            };
+            format!("cannot read the SQL: {cause}{hint}")
         })?;
     let Ok([Statement::Query(mut query)]) = <[_; 1]>::try_from(statements) else {
         return Err(ONE_SELECT.into());
