@@ -129,7 +129,7 @@ pub(super) fn checked(reply: Bytes) -> Result<Bytes> {
     }
 }
 
-fn refusal(error: Bytes) -> anyhow::Error {
+pub(super) fn refusal(error: Bytes) -> anyhow::Error {
     anyhow!("{}", reply::string(&error))
 }
 

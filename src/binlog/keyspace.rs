@@ -5,16 +5,13 @@ use bytes::Bytes;
 use futures_util::future::try_join_all;
 use std::sync::Arc;
 
-use super::context::{Context, checked};
+use super::context::{Context, checked, refusal};
 use crate::cache::side_key;
 use crate::command::Slot;
 use crate::mapping::{MappedKey, Mapping, Resolution};
 use crate::mysql::LoadError;
-use crate::redis::{Address, Loan};
+use crate::redis::{self, Address};
 use crate::resp::{Batch, reply};
-
-/// About a millisecond of Redis's time.
-const KEYS_PER_PAGE: &[u8] = b"1000";
 
 /// KEYS: the key. ARGV: the value that was found stale.
 const DROP_IF_UNCHANGED: &str =
@@ -31,10 +28,7 @@ pub(super) struct Scan<'a> {
     context: &'a Context,
     mappings: &'a [Arc<Mapping>],
     target: Target,
-    /// Pinned, because a cursor means nothing to a node that has restarted.
-    link: Loan,
-    pattern: Vec<u8>,
-    cursor: Option<String>,
+    pages: redis::Scan,
 }
 
 impl<'a> Scan<'a> {
@@ -44,56 +38,31 @@ impl<'a> Scan<'a> {
         mappings: &'a [Arc<Mapping>],
         target: Target,
     ) -> Self {
-        let link = context.pool.borrow_new(node);
-        link.pin();
         let prefixes = mappings.iter().map(|mapping| mapping.prefix());
         let common =
             prefixes.reduce(|a, b| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()]);
-        let mut pattern = match target {
-            Target::SideKeys => side_key::ANY_TAG.to_vec(),
-            Target::Values => Vec::new(),
+        let glob = match target {
+            Target::SideKeys => side_key::ANY_TAG,
+            Target::Values => b"",
         };
-        pattern.extend(
-            common
-                .unwrap_or_default()
-                .iter()
-                .flat_map(|&byte| [b'\\', byte]),
-        );
-        pattern.push(b'*');
-        let cursor = Some("0".into());
         Self {
             context,
             mappings,
             target,
-            link,
-            pattern,
-            cursor,
+            pages: redis::Scan::new(&context.pool, node, glob, common.unwrap_or_default()),
         }
     }
 
     /// The mapped keys whose values, or side keys, are on the next page; `None` after the last.
     pub async fn next(&mut self) -> Result<Option<Vec<MappedKey>>> {
-        let Some(cursor) = self.cursor.take() else {
+        let Some(names) = self.pages.next_page().await.map_err(refusal)? else {
             return Ok(None);
         };
-        let command = Batch::command([
-            &b"SCAN"[..],
-            cursor.as_bytes(),
-            b"MATCH",
-            &self.pattern,
-            b"COUNT",
-            KEYS_PER_PAGE,
-            b"TYPE",
-            b"string",
-        ]);
-        let page = checked(self.link.call(&command).await)?;
-        let (cursor, names) = reply::pairs(&page).next().unwrap_or_default();
-        self.cursor = Some(reply::string(&cursor)).filter(|cursor| cursor != "0");
         let mut keys = Vec::new();
-        for name in reply::elements(&names) {
+        for name in names {
             let key = match self.target {
-                Target::SideKeys => reply::text(&name).and_then(side_key::owner),
-                Target::Values => reply::text(&name),
+                Target::SideKeys => side_key::owner(&name),
+                Target::Values => Some(&name[..]),
             };
             let claim = key.and_then(|key| self.context.mappings.claim(&name.slice_ref(key)));
             match claim {

@@ -90,13 +90,7 @@ async fn run(
     transaction: &Transaction,
 ) -> Result<(Vec<Bytes>, Bytes), Bytes> {
     let plan = Plan::new(session, upstream, transaction.requests());
-    let slot = plan.footprint.slot.and(
-        session
-            .state
-            .watch
-            .as_ref()
-            .map_or(Slot::None, |watch| watch.slot),
-    );
+    let slot = plan.footprint.slot.and(session.watched_slot());
     if upstream.spans_slots(slot) {
         return Err(CROSSSLOT);
     }

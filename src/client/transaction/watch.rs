@@ -12,11 +12,20 @@ use crate::resp::{Batch, Request, encode, reply};
 
 pub(in crate::client) struct Watch {
     pub(super) loan: Loan,
-    pub(super) slot: Slot,
+    slot: Slot,
     /// The connection's identity now. The client may have changed its own since the loan.
     identity: Identity,
     /// A key lives on another node by now and is not watched, so it counts as changed.
     pub(super) is_incomplete: bool,
+}
+
+impl Session {
+    pub(super) fn watched_slot(&self) -> Slot {
+        self.state
+            .watch
+            .as_ref()
+            .map_or(Slot::None, |watch| watch.slot)
+    }
 }
 
 impl Watch {
@@ -46,13 +55,7 @@ pub(in crate::client) async fn watch(
     request: &Request,
 ) -> Bytes {
     let footprint = Footprint::of(upstream.cache.as_deref(), command, request);
-    let slot = footprint.slot.and(
-        session
-            .state
-            .watch
-            .as_ref()
-            .map_or(Slot::None, |watch| watch.slot),
-    );
+    let slot = footprint.slot.and(session.watched_slot());
     if upstream.spans_slots(slot) {
         return CROSSSLOT;
     }
