@@ -196,3 +196,35 @@ fn a_purged_position_sweeps_and_says_so() {
             .contains("mapping product:<id>: sweeping its keys")
     );
 }
+
+#[test]
+fn an_edit_that_is_rolled_back_is_compared_too() {
+    let mut stack = following(PRODUCTS);
+    let first = stack.config.clone();
+    let edited = first.replace("SELECT name", "SELECT CONCAT(name, '!')");
+    for (config, expected) in [(edited, "lamp!"), (first, "lamp")] {
+        stack.proxy.kill();
+        stack.proxy = proxy(&config);
+        sync(&stack);
+        warm(&stack, "product:1");
+        assert_eq!(stack.connect().line("GET product:1"), bulk(expected));
+    }
+}
+
+#[test]
+fn one_checkpoint_that_is_ahead_of_the_server_sweeps() {
+    let mut stack = following_cluster(PRODUCTS);
+    stack.proxy.kill();
+    // As if this node had followed a database primary that died with its last commits.
+    let node = stack.redis.node_for("product:1");
+    let key = own_keys(node, "checkpoints").remove(0);
+    let field = node.connect().call(["HKEYS", &key]).value().items()[0].text();
+    node.run(["HSET", &key, &field, &format!("{}000", checkpoint(node))])
+        .unwrap();
+    node.run(["SET", "product:1", "rolled back", "EX", "600"])
+        .unwrap();
+
+    stack.proxy = stack.another_proxy();
+    sync(&stack);
+    assert_eq!(stack.connect().line("GET product:1"), bulk("lamp"));
+}

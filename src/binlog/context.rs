@@ -106,13 +106,13 @@ impl Deref for Context {
 }
 
 impl OwnKey {
-    fn new(kind: &str, slot: u16) -> Self {
+    pub fn new(kind: &str, slot: u16) -> Self {
         let name = side_key::for_purpose(kind, slot);
         Self { name, slot }
     }
 }
 
-fn digest(text: &str) -> String {
+pub(super) fn digest(text: &str) -> String {
     sha1_smol::Sha1::from(text).hexdigest()[..NAME_LENGTH].into()
 }
 

@@ -124,8 +124,11 @@ impl Cached {
         }))
     }
 
-    pub async fn differs(&self, context: &Context) -> Result<bool, LoadError> {
-        let row = context.loader.load_in_background(self.key.clone()).await?;
+    pub async fn differs(&self, context: &Context, is_urgent: bool) -> Result<bool, LoadError> {
+        let row = match is_urgent {
+            true => context.loader.load(self.key.clone()).await?,
+            false => context.loader.load_in_background(self.key.clone()).await?,
+        };
         Ok(row.as_ref() != Some(&self.value))
     }
 

@@ -132,7 +132,8 @@ impl<F: FnMut(Finding)> Verifier<F> {
     }
 
     async fn differing(&self, cached: Vec<Cached>) -> Result<Vec<Cached>> {
-        let verdicts = try_join_all(cached.iter().map(|it| it.differs(&self.context))).await?;
+        let verdicts =
+            try_join_all(cached.iter().map(|it| it.differs(&self.context, false))).await?;
         let judged = cached.into_iter().zip(verdicts);
         Ok(judged
             .filter_map(|(cached, differs)| differs.then_some(cached))

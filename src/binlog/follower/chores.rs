@@ -46,7 +46,7 @@ impl Chores {
             if self.running.contains(&kind) {
                 continue;
             }
-            let owed = Vec::from_iter((0..context.fields.len()).flat_map(|mapping| {
+            let mut owed = Vec::from_iter((0..context.fields.len()).flat_map(|mapping| {
                 let chores = ledger
                     .checkpoints(mapping)
                     .flatten()
@@ -55,12 +55,22 @@ impl Chores {
                     .filter(|it| it.kind == kind)
                     .map(move |it| (mapping, it.clone()))
             }));
+            // A mapping whose columns are unknown may fail the scan, so it goes after the others.
+            let is_ready =
+                |(mapping, _): &(usize, Chore)| context.mappings.all()[*mapping].plan().is_some();
+            if owed.iter().any(is_ready) {
+                owed.retain(is_ready);
+            }
             if !owed.is_empty() {
                 self.running.push(kind);
                 let work = work(context.clone(), kind, ledger.addresses(), owed);
                 self.tasks.spawn_local(async move { (kind, work.await) });
             }
         }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
     }
 
     /// Cancel-safe.
@@ -185,12 +195,13 @@ async fn drop_stale(context: &Context, keys: &[MappedKey]) -> Result<()> {
 }
 
 async fn is_stale(context: &Context, cached: &Cached) -> bool {
-    let mut failures = 0;
+    let (mut failures, mut is_urgent) = (0, false);
     while failures < LOADS_PER_KEY {
-        match cached.differs(context).await {
+        match cached.differs(context, is_urgent).await {
             Ok(differs) => return differs,
             Err(LoadError::Failed(_)) => failures += 1,
-            Err(LoadError::Refused(_)) => {}
+            // Strict reads go to the database until this ends, so they must not keep it from ending.
+            Err(LoadError::Refused(_)) => is_urgent = true,
         }
         sleep(PAUSE_BEFORE_RETRY).await;
     }

@@ -16,11 +16,11 @@ use super::primary::{Edit, Primary, Trouble};
 use crate::binlog::checkpoint::Checkpoint;
 use crate::binlog::context::{Anchor, Context};
 use crate::binlog::feed::Position;
-use crate::binlog::keyspace::delete_singly;
 use crate::cache::side_key;
 use crate::command::Slot;
-use crate::redis::{Address, Topology};
-use crate::resp::Batch;
+use crate::metrics;
+use crate::redis::{Address, Redirect, Topology};
+use crate::resp::{Batch, reply};
 
 const KNOCK_EVERY: Duration = Duration::from_millis(200);
 /// After a MOVED, how long the topology may take to show it.
@@ -97,6 +97,9 @@ impl Ledger {
         }
         for keys in &mut by_owner {
             keys.sort_unstable_by_key(|(slot, _)| *slot);
+        }
+        for anchor in &self.lost {
+            metrics::FAILED_DELETES.add(by_owner[layout.owner(anchor.key.slot)].len() as u64);
         }
         let deletes = self.primaries.iter().map(async |primary| {
             let keys = &by_owner[layout.owner(primary.anchor.key.slot)];
@@ -217,13 +220,23 @@ impl Ledger {
     /// Completes once a lost primary takes deletes again.
     pub fn recovery(&self) -> impl Future<Output = ()> + use<> {
         let knocks = self.lost.iter().map(|anchor| {
-            let (context, unused) = (
+            let (context, address, slot) = (
                 self.context.clone(),
-                side_key::for_purpose("knock", anchor.key.slot),
+                anchor.address.clone(),
+                anchor.key.slot,
             );
+            let delete = Batch::command([b"DEL", &side_key::for_purpose("knock", slot)[..]]);
             Box::pin(async move {
-                while delete_singly(&context, [&unused]).await.is_err() {
+                loop {
                     sleep(KNOCK_EVERY).await;
+                    // On a new connection, as the next term's will be.
+                    let link = Primary::connect(&context, &address);
+                    let answer = link.call(&delete).await;
+                    if !reply::is_error(&answer)
+                        || Redirect::find(&answer, Slot::One(slot)).is_some()
+                    {
+                        return;
+                    }
                 }
             })
         });

@@ -9,6 +9,7 @@ mod election;
 mod ledger;
 mod opening;
 mod primary;
+mod succession;
 mod term;
 
 use std::rc::Rc;
@@ -55,6 +56,8 @@ struct Memory {
     /// A position that the feed could not go on from, and why.
     dead_end: Option<(Position, String)>,
     complaint: Complaint,
+    /// How often in a row this proxy has stepped down for want of a primary.
+    times_cut_off: u32,
 }
 
 pub(super) async fn run(context: Rc<Context>) {

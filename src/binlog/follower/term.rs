@@ -8,7 +8,8 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use tokio::time::{MissedTickBehavior, interval};
+use anyhow::anyhow;
+use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use super::chores::{Chores, Finished, announce_sweep};
 use super::ledger::{Ledger, leave_alone};
@@ -22,6 +23,8 @@ use crate::metrics;
 
 /// How soon a quiet follower notices a FLUSHALL or a failover.
 const CONFIRM_EVERY: Duration = Duration::from_millis(200);
+/// Longer than a failover takes. It grows each time, since the primary may simply be dead.
+const CUT_OFF_AFTER: Duration = Duration::from_secs(20);
 
 pub(super) struct Term<'a> {
     context: &'a Rc<Context>,
@@ -46,15 +49,15 @@ impl<'a> Term<'a> {
             stream: Writer::new(from.clone()),
             chores: Chores::default(),
         };
-        let is_swept = |mapping: &usize| {
+        let is_in_doubt = |mapping: &usize| {
             let mut chores = term
                 .ledger
                 .checkpoints(*mapping)
                 .flatten()
                 .flat_map(|it| &it.chore);
-            chores.any(|chore| chore.kind == ChoreKind::Sweep)
+            chores.next().is_some()
         };
-        let untraced = (0..context.fields.len()).filter(is_swept);
+        let untraced = (0..context.fields.len()).filter(is_in_doubt);
         let untraced = untraced.map(|mapping| Change::whole(mapping, Extent::Untraced));
         term.publish(from, untraced.collect()).await;
         term.run(feed).await
@@ -64,9 +67,10 @@ impl<'a> Term<'a> {
         let mut confirmations = interval(CONFIRM_EVERY);
         confirmations.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut lost, mut recovery) = (self.ledger.lost(), pin!(self.ledger.recovery()));
+        let mut lost_since = Instant::now();
         loop {
             if lost != self.ledger.lost() {
-                lost = self.ledger.lost();
+                (lost, lost_since) = (self.ledger.lost(), Instant::now());
                 recovery.set(self.ledger.recovery());
             }
             self.chores.start_due(self.context, &self.ledger);
@@ -79,10 +83,25 @@ impl<'a> Term<'a> {
                     changes => self.apply(changes?).await?,
                 },
                 finished = self.chores.next() => self.clear(finished).await?,
-                _ = confirmations.tick() => self.ledger.update(leave_alone).await?,
+                _ = confirmations.tick() => {
+                    self.ledger.update(leave_alone).await?;
+                    self.yield_if_cut_off(lost_since)?;
+                }
                 () = &mut recovery => return Err(End::Restart("a primary works again")),
             }
         }
+    }
+
+    /// A primary may be out of this proxy's reach alone, while the others serve its stale values.
+    fn yield_if_cut_off(&mut self, since: Instant) -> Result<(), End> {
+        let times = &mut self.memory.times_cut_off;
+        if self.ledger.lost() == 0 {
+            *times = 0;
+        } else if self.chores.is_idle() && since.elapsed() > CUT_OFF_AFTER * (*times + 1) {
+            *times += 1;
+            return Err(anyhow!("a primary is out of reach, so another proxy may try").into());
+        }
+        Ok(())
     }
 
     async fn apply(&mut self, Changes { to, mappings }: Changes) -> Result<(), End> {
