@@ -92,11 +92,12 @@ pub(super) fn dispatch(
 /// The reply to a command that this client may not run, in or out of a transaction.
 #[inline]
 pub(super) fn refusal(session: &Session, upstream: &Upstream, command: &Command) -> Option<Bytes> {
-    // Redis refuses EXEC before a login too, but in other words.
     if let Some(reply) = session.state.gate.refusal() {
         let is_offline = matches!(session.state.gate, Gate::Unanswered(_));
         match (command.role, command.value_use) {
             (Role::Local(Local::Auth | Local::Hello | Local::Quit | Local::Reset), _) => {}
+            // Redis refuses it too, but in other words.
+            (Role::Local(Local::Exec), _) if !is_offline => {}
             (Role::Local(Local::Select), _) | (_, ValueUse::Read | ValueUse::ReadAndExpire)
                 if is_offline => {}
             _ => return Some(reply.clone()),

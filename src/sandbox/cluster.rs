@@ -47,10 +47,13 @@ impl Cluster {
         replicas
             .iter()
             .try_for_each(Redis::wait_until_replicating)?;
-        wait_until("every replica is announced", || {
-            let ranges = slot_ranges(&primaries[0])?;
-            Ok(ranges.iter().all(|range| range.ports.len() > replicas_each))
-        })?;
+        // A primary that has yet to hear of a replica would neither name it nor vote for it.
+        for primary in primaries {
+            wait_until("every replica is announced", || {
+                let ranges = slot_ranges(primary)?;
+                Ok(ranges.iter().all(|range| range.ports.len() > replicas_each))
+            })?;
+        }
         cluster.wait_until_settled().map(|()| cluster)
     }
 
