@@ -62,7 +62,7 @@ impl Flight {
 
     async fn round(&self, aboard: &mut Readers) -> Loaded {
         if !self.cache.may_store(&self.key.mapping) {
-            return self.load(None, aboard).await;
+            return Box::pin(self.load(None, aboard)).await;
         }
         let shared = &self.cache.shared;
         let lease = Lease::new(&self.cache.redis, &self.key.key, shared.settings.lease);
@@ -76,7 +76,7 @@ impl Flight {
                 Claim::Granted => return self.load(Some(&lease), aboard).await,
                 Claim::Unavailable(error) => {
                     self.count(&Stored::Failed(error));
-                    return self.load(None, aboard).await;
+                    return Box::pin(self.load(None, aboard)).await;
                 }
                 Claim::Filled(value) => return Loaded::Row(value),
                 Claim::Occupied => return Loaded::Absent(None),

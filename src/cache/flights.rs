@@ -4,6 +4,7 @@ use std::mem;
 
 use bytes::Bytes;
 use dashmap::{DashMap, Entry};
+use foldhash::fast::RandomState;
 use smallvec::{SmallVec, smallvec};
 use tokio::sync::oneshot;
 
@@ -14,7 +15,7 @@ use crate::resp::encode;
 pub(super) type Readers = SmallVec<[oneshot::Sender<Loaded>; 1]>;
 
 #[derive(Default)]
-pub(super) struct Flights(DashMap<Bytes, Readers>);
+pub(super) struct Flights(DashMap<Bytes, Readers, RandomState>);
 
 impl Flights {
     /// Adds a reader. If the key has no flight, `start` makes one: a task of its own, so that it

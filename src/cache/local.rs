@@ -9,8 +9,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use foldhash::fast::RandomState;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
+use smallvec::SmallVec;
 
 /// What an entry takes besides its key and value.
 const ENTRY_OVERHEAD: usize = 160;
@@ -41,6 +43,7 @@ impl Pulse {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Copy {
     /// Redis's reply to GET.
     pub reply: Bytes,
@@ -48,26 +51,30 @@ pub(super) struct Copy {
     pub node: Arc<Pulse>,
 }
 
+/// Short keys and the copy itself lie in the table: a look-up's cost is the pointers that it follows.
+type Key = SmallVec<[u8; 24]>;
 /// `None` is the placeholder.
-type Held = Option<Arc<Copy>>;
+type Held = Option<Copy>;
 
 #[derive(Clone)]
 struct BySize;
 
-impl Weighter<Bytes, Held> for BySize {
-    fn weight(&self, key: &Bytes, held: &Held) -> u64 {
+impl Weighter<Key, Held> for BySize {
+    fn weight(&self, key: &Key, held: &Held) -> u64 {
         (key.len() + held.as_ref().map_or(0, |copy| copy.reply.len()) + ENTRY_OVERHEAD) as u64
     }
 }
 
-pub struct LocalCache(Cache<Bytes, Held, BySize>);
+pub struct LocalCache(Cache<Key, Held, BySize, RandomState>);
 
 impl LocalCache {
     pub(super) fn new(bytes: usize) -> Self {
-        Self(Cache::with_weighter(
+        Self(Cache::with(
             (bytes / TYPICAL_ENTRY).max(1),
             bytes as u64,
             BySize,
+            RandomState::default(),
+            Default::default(),
         ))
     }
 
@@ -75,7 +82,7 @@ impl LocalCache {
     pub fn get(&self, key: &[u8], now: Instant) -> Option<Bytes> {
         let copy = self.0.get(key)??;
         let is_live = copy.expires.is_none_or(|expires| now < expires) && copy.node.is_trusted(now);
-        is_live.then(|| copy.reply.clone())
+        is_live.then_some(copy.reply)
     }
 
     pub fn evict(&self, key: &[u8]) {
@@ -86,12 +93,12 @@ impl LocalCache {
         self.0.clear();
     }
 
-    pub(super) fn reserve(&self, key: Bytes) {
-        self.0.insert(key, None);
+    pub(super) fn reserve(&self, key: &[u8]) {
+        self.0.insert(key.into(), None);
     }
 
     /// Does nothing if the key was evicted since [`Self::reserve`].
-    pub(super) fn fill(&self, key: Bytes, copy: Copy) {
-        self.0.replace(key, Some(copy.into()), true).ok();
+    pub(super) fn fill(&self, key: &[u8], copy: Copy) {
+        self.0.replace(key.into(), Some(copy), true).ok();
     }
 }

@@ -20,6 +20,7 @@ use super::pipeline::{Manner, Pipeline};
 use super::session::{Gate, Session};
 use super::socket::{Closed, Socket};
 use super::upstream::Upstream;
+use crate::command::Command;
 use crate::net::Stream;
 use crate::resp::{ProtocolError, RequestScanner, encode};
 
@@ -279,7 +280,8 @@ impl Wire {
             match &upstream {
                 Err(no_topology) => self.pipeline.answer(no_topology.clone(), manner),
                 Ok(upstream) => {
-                    let command = upstream.commands().find(&request);
+                    let again = last_command.filter(|last: &&Command| last.is_run_by(&request));
+                    let command = again.or_else(|| upstream.commands().find(&request));
                     last_command = command.or(last_command);
                     if let Some(alone) = dispatch(
                         session,

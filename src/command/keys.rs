@@ -121,6 +121,17 @@ impl KeySpec {
         }
     }
 
+    /// The key of a specification that has just one, at a fixed place.
+    pub fn fixed_key(&self) -> Option<Key> {
+        match (&self.begin, self.extent) {
+            (&Begin::At(index), Extent::Through(0)) => Some(Key {
+                index,
+                written: self.written,
+            }),
+            _ => None,
+        }
+    }
+
     /// A malformed command yields no keys or fewer; Redis then refuses it in its own words.
     #[inline]
     pub fn keys(&self, request: &Request) -> impl Iterator<Item = Key> {

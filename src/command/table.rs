@@ -22,6 +22,8 @@ pub struct Command {
     /// The exact number of arguments or, when negative, the least.
     arity: i64,
     key_specs: Vec<KeySpec>,
+    /// What [`Self::keys`] gives for every request, where that is just one key. Most commands have it.
+    pub only_key: Option<Key>,
     subcommands: Vec<Command>,
     /// Redis 6.2 lists no subcommands, so one that is missing here may still exist.
     lists_subcommands: bool,
@@ -62,6 +64,12 @@ impl Command {
             role,
             writes,
             arity: number(1)?,
+            only_key: match &key_specs[..] {
+                [only] => only.fixed_key().filter(|key| {
+                    number(1).is_some_and(|arity| key.index < arity.unsigned_abs() as usize)
+                }),
+                _ => None,
+            },
             key_specs,
             subcommands: list(subcommands)
                 .filter_map(|sub| Self::parse(&sub, cluster))
@@ -86,6 +94,22 @@ impl Command {
         let placeholder = self.role == Role::Migrate && request.arg(3).is_empty();
         let specs = self.key_specs.iter().skip(usize::from(placeholder));
         specs.flat_map(|spec| spec.keys(request))
+    }
+
+    /// Whether [`CommandTable::find`] would give this command again. False if in doubt.
+    #[inline]
+    pub fn is_run_by(&self, request: &Request) -> bool {
+        // No subcommand has its key in the first place.
+        self.only_key.is_some_and(|key| key.index == 1)
+            && self.subcommands.is_empty()
+            && request.is(0, &self.name)
+            && self.takes(request)
+    }
+
+    #[inline]
+    fn takes(&self, request: &Request) -> bool {
+        let count = request.count() as i64;
+        count == self.arity || (self.arity < 0 && count >= -self.arity)
     }
 
     fn subcommand(&self, word: &[u8]) -> Option<&Self> {
@@ -131,8 +155,6 @@ impl CommandTable {
         if !command.subcommands.is_empty() && request.count() > 1 {
             command = command.subcommand(request.arg(1))?;
         }
-        let count = request.count() as i64;
-        (count == command.arity || (command.arity < 0 && count >= -command.arity))
-            .then_some(command)
+        command.takes(request).then_some(command)
     }
 }

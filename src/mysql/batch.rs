@@ -152,13 +152,14 @@ impl Batch<'_> {
     }
 
     fn answer(&mut self, start: usize, values: Vec<Value>) {
-        for (load, value) in self.unanswered.drain(start..).zip(values) {
-            load.answer(value.finish().map_err(|cause| {
+        let outcomes = values.into_iter().map(|value| {
+            value.finish().map_err(|cause| {
                 let fault = Fault::Mapping(cause);
                 log(self.mapping, &fault);
                 LoadError::failed(self.mapping, fault)
-            }));
-        }
+            })
+        });
+        Load::answer_all(self.unanswered.drain(start..).zip(outcomes).collect());
     }
 
     fn fail(&mut self, start: usize, fault: &Fault) {

@@ -83,7 +83,9 @@ impl Loader {
             match self.0.mappings.claim(key) {
                 None | Some((_, Resolution::Outside)) => return Ok(None),
                 Some((_, Resolution::Mapped(key))) => return Ok(Some(key)),
-                Some((mapping, Resolution::Unchecked)) => self.wait_for_plan(mapping).await?,
+                Some((mapping, Resolution::Unchecked)) => {
+                    Box::pin(self.wait_for_plan(mapping)).await?
+                }
             }
         }
     }
@@ -168,6 +170,7 @@ impl Loader {
             priority,
             expires,
             reply,
+            home: tokio::runtime::Handle::current(),
         };
         queue.push(load);
         let outcome = match timeout_at(expires, &mut outcome).await {

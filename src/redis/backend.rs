@@ -37,7 +37,7 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// Call it inside the worker's `LocalSet`.
+    /// Call it on the thread that will use it, where local tasks can be spawned.
     pub fn new(redis: Redis) -> Rc<Self> {
         let backend = Rc::new(Self {
             own: Pool::new(&redis, redis.identity.clone()).into(),

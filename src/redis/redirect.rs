@@ -65,20 +65,30 @@ impl Hop {
 
 impl Pool {
     /// Runs `batch` on the shared connection to whichever node has `slot`.
-    pub async fn call(&self, slot: Slot, batch: &Batch) -> Bytes {
-        let first = self.first_try(slot, batch).await;
-        let send = async |hop: Hop| hop.call(&self.link(&hop.address), batch).await;
-        self.follow(slot, first, true, send).await
+    pub fn call(&self, slot: Slot, batch: &Batch) -> impl Future<Output = Bytes> {
+        self.call_shared(slot, batch, true)
     }
 
     /// Like [`Self::call`], but a TRYAGAIN is returned rather than waited out.
-    pub(super) async fn call_unless_moving(&self, slot: u16, batch: &Batch) -> Bytes {
-        let slot = Slot::One(slot);
-        let first = self.first_try(slot, batch).await;
-        self.follow(slot, first, false, async |hop| {
-            hop.call(&self.link(&hop.address), batch).await
-        })
-        .await
+    pub(super) fn call_unless_moving(
+        &self,
+        slot: u16,
+        batch: &Batch,
+    ) -> impl Future<Output = Bytes> {
+        self.call_shared(Slot::One(slot), batch, false)
+    }
+
+    async fn call_shared(&self, slot: Slot, batch: &Batch, wait_out_migration: bool) -> Bytes {
+        let first = match self.route().map(|route| route.link(slot).call(batch)) {
+            Ok(replies) => replies.await,
+            Err(error) => return error.repeat(batch.replies as usize).into(),
+        };
+        if batch.replies == 1 && !reply::is_error(&first) {
+            return first;
+        }
+        // Boxed, or every load's future would carry the size of this rare one.
+        let send = async |hop: Hop| hop.call(&self.link(&hop.address), batch).await;
+        Box::pin(self.follow(slot, first, wait_out_migration, send)).await
     }
 
     /// Like [`Self::call`], but `send` chooses the connection to each node.
@@ -93,13 +103,6 @@ impl Pool {
         })
         .await;
         self.follow(slot, first, true, send).await
-    }
-
-    async fn first_try(&self, slot: Slot, batch: &Batch) -> Bytes {
-        match self.route().map(|route| route.link(slot).call(batch)) {
-            Ok(replies) => replies.await,
-            Err(error) => error.repeat(batch.replies as usize).into(),
-        }
     }
 
     async fn follow(

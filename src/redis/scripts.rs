@@ -47,8 +47,7 @@ impl Script {
         if !reply::has_code(&reply, "NOSCRIPT") {
             return reply;
         }
-        pool.call_unless_moving(slot, &command(b"EVAL", self.body.as_bytes()))
-            .await
+        Box::pin(pool.call_unless_moving(slot, &command(b"EVAL", self.body.as_bytes()))).await
     }
 }
 

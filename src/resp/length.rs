@@ -20,6 +20,14 @@ pub(super) fn read(input: &[u8], start: usize) -> Length {
         [a @ b'1'..=b'9', b @ b'0'..=b'9', b'\r', b'\n', ..] => {
             Length::Found(digit(a) * 10 + digit(b), start + 4)
         }
+        [
+            a @ b'1'..=b'9',
+            b @ b'0'..=b'9',
+            c @ b'0'..=b'9',
+            b'\r',
+            b'\n',
+            ..,
+        ] => Length::Found(digit(a) * 100 + digit(b) * 10 + digit(c), start + 5),
         _ => read_long(input, start),
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use tokio::net::TcpStream;
 use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::{LocalSet, spawn_local};
+use tokio::task::spawn_local;
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_rustls::TlsAcceptor;
 
@@ -66,13 +66,22 @@ pub(super) struct WorkerThread {
 impl WorkerThread {
     pub fn start(number: usize, lasting: Lasting, parts: Parts) -> Result<Self> {
         let (arrivals, receiver) = mpsc::channel(HANDOVER_QUEUE);
-        let runtime = runtime::Builder::new_current_thread()
+        let (report, started) = std::sync::mpsc::channel();
+        // Unlike a `LocalSet`, a local runtime wakes its own tasks without a system call.
+        let work = move || match runtime::Builder::new_current_thread()
             .enable_all()
-            .build()?;
-        let work = move || LocalSet::new().block_on(&runtime, serve(lasting, parts, receiver));
+            .build_local(Default::default())
+        {
+            Ok(runtime) => {
+                report.send(Ok(())).ok();
+                runtime.block_on(async { spawn_local(serve(lasting, parts, receiver)).await.ok() });
+            }
+            Err(cause) => drop(report.send(Err(cause))),
+        };
         thread::Builder::new()
             .name(format!("worker-{number}"))
             .spawn(work)?;
+        started.recv()??;
         Ok(Self {
             arrivals,
             headcount: Headcount::default(),

@@ -119,7 +119,7 @@ impl Copier {
         }
         let link = route.link(Slot::of(&key));
         let node = self.pulse(link);
-        self.local.reserve(key.clone());
+        self.local.reserve(&key);
         let reads = [&b"GET"[..], b"PTTL"].map(|name| encode::strings([name, &key]));
         let mut replies = reply::each(link.call(&Batch::join(reads)).await);
         let (value, left) = (replies.next()?, reply::integer(&replies.next()?));
@@ -134,7 +134,7 @@ impl Copier {
         };
         node.trust_until(sent + TRUST);
         self.local.fill(
-            key,
+            &key,
             Copy {
                 reply: Bytes::copy_from_slice(&value),
                 expires,

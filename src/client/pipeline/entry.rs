@@ -57,12 +57,18 @@ pub(super) enum Stage {
     Done,
 }
 
+/// As in [`Footprint`].
+pub(super) struct Writes {
+    pub fenced: Vec<Bytes>,
+    pub written: Vec<Bytes>,
+}
+
 pub(in crate::client) struct Entry {
     pub(super) batch: Batch,
     pub(super) reply: Bytes,
     pub(super) slot: Slot,
-    pub(super) fenced: Vec<Bytes>,
-    pub(super) written: Vec<Bytes>,
+    /// Boxed, because few entries have any and small entries stay in the CPU's cache.
+    pub(super) writes: Option<Box<Writes>>,
     pub(super) strict: bool,
     /// The counts of the mapping whose null marker it looks for.
     pub(super) peeked: Option<&'static MappingMetrics>,
@@ -86,6 +92,7 @@ impl Entry {
             _ if footprint.mapped => Hold::Mapped,
             _ => Hold::None,
         };
+        let has_writes = !footprint.fenced.is_empty() || !footprint.written.is_empty();
         Self {
             batch,
             reply: Bytes::new(),
@@ -95,8 +102,12 @@ impl Entry {
             } else {
                 Stage::Unfenced
             },
-            fenced: footprint.fenced,
-            written: footprint.written,
+            writes: has_writes.then(|| {
+                Box::new(Writes {
+                    fenced: footprint.fenced,
+                    written: footprint.written,
+                })
+            }),
             strict: footprint.strict,
             sequel,
             hold,

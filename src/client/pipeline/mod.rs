@@ -54,7 +54,7 @@ pub(super) struct Pipeline {
     loads: usize,
     exclusives: usize,
     bounced: usize,
-    /// How many unfinished entries have `written` keys.
+    /// How many unfinished entries have `writes`.
     writes: usize,
     /// False for a client whose reads Redis must see, for WATCH or tracking.
     pub may_read_locally: bool,
@@ -140,7 +140,7 @@ impl Pipeline {
         }
         self.loads += usize::from(entry.hold == Hold::Load);
         self.exclusives += usize::from(entry.hold == Hold::Exclusive);
-        self.writes += usize::from(!entry.written.is_empty());
+        self.writes += usize::from(entry.writes.is_some());
         self.window.enter(entry.batch.bytes.len());
         entry.manner = manner;
         let needs_fence = entry.stage == Stage::Unfenced;
@@ -238,7 +238,8 @@ impl Pipeline {
             .clone()
             .expect("only mapped keys are fenced");
         let entry = &mut self.entries[index];
-        let (slot, keys) = (entry.slot, mem::take(&mut entry.fenced));
+        let keys = entry.writes.as_mut().map(|it| mem::take(&mut it.fenced));
+        let (slot, keys) = (entry.slot, keys.unwrap_or_default());
         self.start_task(index, Stage::Fencing, async move {
             cache.fence(slot, &keys).await.err().unwrap_or_default()
         });
@@ -301,14 +302,13 @@ impl Pipeline {
         self.held_bytes += reply.len();
         self.largest_reply = self.largest_reply.max(reply.len());
         (entry.stage, entry.reply) = (Stage::Done, reply);
-        if !entry.written.is_empty() {
-            let written = mem::take(&mut entry.written);
+        if let Some(writes) = entry.writes.take() {
             self.writes -= 1;
             self.current()
                 .worker
                 .cache
                 .as_ref()
-                .inspect(|cache| cache.note_written(written));
+                .inspect(|cache| cache.note_written(writes.written));
         }
     }
 

@@ -64,7 +64,7 @@ impl Pipeline {
         };
         let writes_it = |earlier: &Entry| {
             earlier.stage != Stage::Done
-                && !earlier.written.is_empty()
+                && earlier.writes.is_some()
                 && earlier.slot.overlaps(entry.slot)
         };
         if self.writes > 0 && self.entries.range(..index).any(writes_it) {

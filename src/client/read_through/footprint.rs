@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use bytes::Bytes;
 
 use crate::cache::Cache;
-use crate::command::{Command, Slot, ValueUse};
+use crate::command::{Command, Key, Slot, ValueUse};
 use crate::mapping::Resolution;
 use crate::resp::Request;
 
@@ -37,7 +37,7 @@ impl Footprint {
     #[inline]
     pub fn of(cache: Option<&Cache>, command: &Command, request: &Request) -> Self {
         let mut footprint = Self::unmapped(Slot::None);
-        command.keys(request).for_each(|key| {
+        let mut visit = |key: Key| {
             let name = request.arg(key.index);
             if footprint.slot != Slot::Several {
                 footprint.slot = footprint.slot.and(Slot::of(name));
@@ -66,7 +66,11 @@ impl Footprint {
             }
             footprint.mapped = true;
             footprint.strict |= footprint.loads(command) && mappings.may_be_strict(name);
-        });
+        };
+        match command.only_key {
+            Some(key) => visit(key),
+            None => command.keys(request).for_each(visit),
+        }
         footprint
     }
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 
 use bytes::Bytes;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -28,12 +29,28 @@ pub struct Load {
     /// When it is refused, if it is still in the queue.
     pub expires: Instant,
     pub reply: oneshot::Sender<Outcome>,
+    /// The runtime on which the caller waits.
+    pub home: Handle,
 }
 
 impl Load {
     pub fn answer(self, outcome: Outcome) {
         // The caller may have gone.
         let _ = self.reply.send(outcome);
+    }
+
+    /// Wakes each caller's thread once. Woken for every row, it would also write each fill singly.
+    pub fn answer_all(mut answers: Vec<(Self, Outcome)>) {
+        while let Some(home) = answers.first().map(|(load, _)| load.home.clone()) {
+            let theirs: Vec<_> = answers
+                .extract_if(.., |(load, _)| load.home.id() == home.id())
+                .collect();
+            home.spawn(async {
+                theirs
+                    .into_iter()
+                    .for_each(|(load, outcome)| load.answer(outcome))
+            });
+        }
     }
 
     pub fn refuse(self, cause: impl Display) {
