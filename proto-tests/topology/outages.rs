@@ -101,13 +101,16 @@ fn no_client_sees_redis_close_idle_connections() {
     eventually("Redis closes it", || !used());
     assert_eq!(client.number("INCR n"), 2);
 
-    // Now the close crosses the request: it comes at the end of a script that is still running.
+    // Now the close crosses the request: Redis finds both waiting when it thaws, the kill first.
     let mut killer = redis.connect();
     killer.line("CONFIG SET timeout 0");
     thread::sleep(Duration::from_millis(1000));
-    killer.send_raw("EVAL \"local t = redis.call('TIME') local e = t[1] * 1e6 + t[2] + 3e5 repeat t = redis.call('TIME') until t[1] * 1e6 + t[2] > e\" 0\r\nCLIENT KILL TYPE normal\r\n");
-    thread::sleep(Duration::from_millis(100));
-    assert_eq!(client.number("INCR n"), 3);
+    redis.freeze().unwrap();
+    killer.send(["CLIENT", "KILL", "TYPE", "normal"]);
+    client.send(["INCR", "n"]);
+    assert!(client.stays_silent_for(Duration::from_millis(100)));
+    redis.thaw().unwrap();
+    assert_eq!(client.read(), integer(3));
 }
 
 #[test]
