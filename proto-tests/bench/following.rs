@@ -16,6 +16,8 @@ use crate::traffic::{Exchange, WARM_KEYS};
 const WRITES_PER_SECOND: u32 = 1_000;
 /// So that a reader which waits for its change leaves the processor to those who bring it.
 const PAUSE_BETWEEN_READS: Duration = Duration::from_micros(100);
+/// The one reader takes about a millisecond for each change. Given them all, it would time its own backlog.
+const WRITES_PER_SAMPLE: usize = 5;
 const ROWS_PER_UPDATE: usize = 1_000;
 
 /// A table whose rows all begin with version 0.
@@ -132,8 +134,8 @@ fn strict_against_eventual(bench: &Bench, table: &Table) -> Result<()> {
     Ok(())
 }
 
-/// One thread updates cached rows on a schedule. Another reads each key until it shows the change;
-/// time that a change spends waiting for that thread counts too.
+/// One thread updates cached rows on a schedule. Another reads a sample of the keys until they show
+/// the change; time that a change spends waiting for that thread counts too.
 fn freshness(
     bench: &Bench,
     table: &Table,
@@ -164,7 +166,9 @@ fn freshness(
             session.run(&format!(
                 "UPDATE items SET version = {version} WHERE id = {id}"
             ))?;
-            commits.send((id, Instant::now())).ok();
+            if id % WRITES_PER_SAMPLE == 0 {
+                commits.send((id, Instant::now())).ok();
+            }
         }
         drop(commits);
         reader.join().map_err(|_| anyhow!("the reader failed"))?
