@@ -131,3 +131,16 @@ fn several_mapped_keys_can_be_deleted_while_their_slot_migrates() {
     let _migration = cluster.begin_migration("a", &cluster.nodes()[0]).unwrap();
     assert_eq!(client.number("DEL {a}:1 {a}:2"), 2);
 }
+
+#[test]
+fn a_pipeline_on_a_slot_that_never_settles_does_not_wait_once_per_command() {
+    let cluster = cluster();
+    let proxy = proxy_for(&cluster.url());
+    let mut client = proxy.connect();
+    client.line("SET {a}here 1");
+    let _migration = cluster.begin_migration("a", &cluster.nodes()[0]).unwrap();
+    // A timeout for each would outlast the test's patience.
+    for reply in client.lines(["MGET {a}here {a}absent"; 50]) {
+        assert_starts(reply.text(), "TRYAGAIN");
+    }
+}

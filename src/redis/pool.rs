@@ -1,11 +1,12 @@
 //! One worker's connections for one identity.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
@@ -27,6 +28,8 @@ pub struct Pool {
     route: RefCell<Option<Rc<Route>>>,
     shared: RefCell<HashMap<Address, Rc<Link>>>,
     spare: RefCell<Vec<Link>>,
+    /// The last slot whose redirects never ended, and when that was found.
+    pub(super) stuck: Cell<Option<(Slot, Instant)>>,
 }
 
 /// A topology with the shared link to each of its primaries. It never changes: a client that keeps
@@ -85,6 +88,7 @@ impl Pool {
             route: RefCell::default(),
             shared: RefCell::default(),
             spare: RefCell::default(),
+            stuck: Cell::default(),
         }
     }
 

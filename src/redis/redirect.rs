@@ -1,6 +1,6 @@
 //! MOVED, ASK and TRYAGAIN: replies that mean "not run, send it again".
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use tokio::time::sleep;
@@ -13,6 +13,8 @@ use crate::resp::{Batch, encode, reply};
 /// A settled Cluster needs a MOVED and an ASK at most. Further hops mean that nodes disagree.
 const HOPS_WITHOUT_PAUSE: u32 = 2;
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+/// A client's commands in a slot go one at a time. After one gives up, the rest must not each wait too.
+const STUCK_FOR: Duration = Duration::from_secs(1);
 
 #[derive(Debug, PartialEq)]
 pub enum Redirect {
@@ -120,7 +122,13 @@ impl Pool {
             if redirect == Redirect::TryAgain && !wait_out_migration {
                 break;
             }
-            if paused > self.redis.timeout() {
+            let is_stuck =
+                |(stuck, since): (Slot, Instant)| stuck == slot && since.elapsed() < STUCK_FOR;
+            let is_overdue = paused > self.redis.timeout();
+            if is_overdue {
+                self.stuck.set(Some((slot, Instant::now())));
+            }
+            if is_overdue || (!paused.is_zero() && self.stuck.get().is_some_and(is_stuck)) {
                 let error = Redirect::gave_up();
                 return error.repeat(reply::each(replies).count()).into();
             }

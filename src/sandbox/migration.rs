@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::cluster::node_id;
-use super::{Cluster, PATIENCE, Redis, Value};
+use super::{Cluster, PATIENCE, Redis, Value, wait_until};
 
 const KEYS_PER_MOVE: &str = "100";
 
@@ -62,6 +62,11 @@ impl<'a> Migration<'a> {
     /// Moves the remaining keys and hands the slot over. The source answers MOVED from now on.
     pub fn finish(self) -> Result<()> {
         self.move_all_keys()?;
+        // Else the target claims the slot under too low an epoch, and the source's gossip wins it back.
+        wait_until("the target knows the source's epoch", || {
+            Ok(epoch(self.target, "cluster_current_epoch:")?
+                >= epoch(self.source, "cluster_my_epoch:")?)
+        })?;
         self.set_slot(self.target, "NODE", self.target)?;
         self.set_slot(self.source, "NODE", self.target)?;
         for node in self.cluster.running() {
@@ -75,4 +80,10 @@ impl<'a> Migration<'a> {
         on.run(["CLUSTER", "SETSLOT", &self.slot, state, &node_id(other)?])
             .map(drop)
     }
+}
+
+fn epoch(node: &Redis, field: &str) -> Result<u64> {
+    let info = node.run(["CLUSTER", "INFO"])?.text();
+    let value = info.lines().find_map(|line| line.strip_prefix(field));
+    Ok(value.unwrap_or_default().parse()?)
 }
