@@ -135,6 +135,17 @@ fn a_script_runs_after_a_failover_on_a_new_node_and_in_another_slot() {
     let sha = "e0e1f9fabfc9d4800c877a703b823ac0578ff8db";
     assert_eq!(client.call(["EVAL", "return 1", "1", "a"]), integer(1));
     assert_eq!(client.call(["EVALSHA", sha, "1", "c"]), integer(1));
-    client.line("SCRIPT FLUSH");
+    assert_eq!(client.line("SCRIPT FLUSH"), OK);
     assert_starts(client.call(["EVALSHA", sha, "1", "c"]).text(), "NOSCRIPT");
+}
+
+#[test]
+fn a_script_flush_that_one_node_misses_is_not_undone_on_the_others() {
+    let cluster = Cluster::start(3, 0, &[]).unwrap();
+    let proxy = proxy_for(&cluster.url());
+    let mut client = proxy.connect();
+    let sha = client.line("SCRIPT LOAD return(1)").text();
+    cluster.node_for("a").unwrap().kill();
+    assert_starts(client.error("SCRIPT FLUSH"), "REDISERR");
+    assert_starts(client.error(&format!("EVALSHA {sha} 1 b")), "NOSCRIPT");
 }

@@ -155,6 +155,17 @@ impl Cluster {
         wait_until("the replica is promoted", || {
             Ok(self.node_for(&key)?.port() == replica.port())
         })?;
+        if force.is_none() {
+            // Redis 6.2 leaves the old primary's writes paused, so nobody may take it for a primary.
+            let demoted = node_id(shard[0])?;
+            for node in self.running() {
+                wait_until("every node has heard of the demotion", || {
+                    let known = node.run(["CLUSTER", "NODES"])?.text();
+                    let mut lines = known.lines();
+                    Ok(lines.any(|line| line.starts_with(&demoted) && line.contains("slave")))
+                })?;
+            }
+        }
         self.wait_until_settled().map(|()| replica)
     }
 }

@@ -75,9 +75,12 @@ pub(super) async fn script_load(upstream: &Upstream, request: &Request) -> Outco
 }
 
 pub(super) async fn script_flush(upstream: &Upstream, request: &Request) -> Outcome {
-    let reply = everywhere(upstream, Nodes::Primaries, request).await?;
+    let flush = request.into();
+    let replies = upstream.pool.broadcast(Nodes::Primaries, &flush).await;
+    // Even if a node is down: Levee would else teach the scripts back to those that flushed.
+    checked(Merge::AnySuccess.apply(&replies))?;
     upstream.backend.redis.forget_scripts();
-    Ok(reply)
+    Ok(Merge::First.apply(&replies))
 }
 
 /// After a FLUSHALL or an ACL change, what Levee remembers must go before the client hears of it.
