@@ -58,7 +58,7 @@ fn main() -> Result<()> {
     let cores = Cores::split()?;
     // The servers inherit this.
     cores.give_other_cores(std::process::id())?;
-    levee::sandbox::raise_open_files_limit()?;
+    levee::server::allow_all_open_files();
     let bench = Bench {
         cluster: Cluster::start(options.primaries.get(), 0, &[])?,
         options,

@@ -6,7 +6,6 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Parts;
-use super::context::Complaint;
 use super::feed::{FeedError, KeyScan};
 use super::stream::Heard;
 use crate::cache::freshness::Filter;
@@ -24,7 +23,6 @@ struct Builder<'a> {
     /// A table is left alone for as long as its last scan took, so that it is never scanned
     /// without a break.
     rests_until: Instant,
-    complaint: Complaint,
 }
 
 /// One scan at a time, however many filters are due.
@@ -37,7 +35,6 @@ pub(super) async fn run(parts: Parts, mut heard: Heard) {
             filter: parts.freshness.filter(mapping.index())?,
             found: 0,
             rests_until: Instant::now(),
-            complaint: Complaint::default(),
         })
     });
     let mut builders = Vec::from_iter(builders);
@@ -61,7 +58,6 @@ impl Builder<'_> {
         let name = self.mapping.name();
         match self.build(parts).await {
             Ok(is_in_service) => {
-                self.complaint.settle();
                 self.rests_until = Instant::now() + began.elapsed();
                 if is_in_service {
                     metrics::BLOOM_BUILDS.add(1);
@@ -74,9 +70,7 @@ impl Builder<'_> {
             Err(fault) => {
                 self.filter.abandon();
                 self.rests_until = Instant::now() + began.elapsed() + PAUSE_AFTER_FAULT;
-                (self.complaint).raise(format_args!(
-                    "mapping {name}: cannot build its Bloom filter: {fault}"
-                ));
+                tracing::warn!("mapping {name}: cannot build its Bloom filter: {fault}");
             }
         }
     }

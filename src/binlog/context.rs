@@ -1,13 +1,13 @@
 //! What the tasks that follow the database share, and the names of their keys.
 
 use std::cell::RefCell;
-use std::fmt::Display;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
+use sha1::{Digest, Sha1};
 
 use super::Parts;
 use crate::cache::side_key;
@@ -113,7 +113,7 @@ impl OwnKey {
 }
 
 pub(super) fn digest(text: &str) -> String {
-    sha1_smol::Sha1::from(text).hexdigest()[..NAME_LENGTH].into()
+    hex::encode(Sha1::digest(text))[..NAME_LENGTH].into()
 }
 
 /// Tells one follower, term or chore from every other.
@@ -123,30 +123,9 @@ pub(super) fn token() -> String {
 }
 
 pub(super) fn checked(reply: Bytes) -> Result<Bytes> {
-    match reply::is_error(&reply) {
-        true => Err(refusal(reply)),
-        false => Ok(reply),
-    }
+    reply::checked(reply).map_err(refusal)
 }
 
 pub(super) fn refusal(error: Bytes) -> anyhow::Error {
     anyhow!("{}", reply::string(&error))
-}
-
-/// Logs a fault once, however often it repeats.
-#[derive(Default)]
-pub(super) struct Complaint(Option<String>);
-
-impl Complaint {
-    pub fn raise(&mut self, message: impl Display) {
-        let message = message.to_string();
-        if self.0.as_ref() != Some(&message) {
-            tracing::warn!("{message}");
-            self.0 = Some(message);
-        }
-    }
-
-    pub fn settle(&mut self) {
-        self.0 = None;
-    }
 }

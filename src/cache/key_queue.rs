@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 use std::mem;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 /// A set with a bound: what comes while it is full is dropped.
@@ -23,12 +23,8 @@ impl KeyQueue {
         }
     }
 
-    fn keys(&self) -> MutexGuard<'_, HashSet<Bytes>> {
-        self.keys.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn add(&self, key: &[u8]) {
-        let mut keys = self.keys();
+        let mut keys = self.keys.lock();
         if keys.len() < self.capacity && !keys.contains(key) {
             keys.insert(Bytes::copy_from_slice(key));
             if keys.len() == 1 {
@@ -40,6 +36,6 @@ impl KeyQueue {
     /// Waits until there are keys. For one caller.
     pub async fn take(&self) -> HashSet<Bytes> {
         self.filled.notified().await;
-        mem::take(&mut self.keys())
+        mem::take(&mut self.keys.lock())
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use sha1::{Digest, Sha1};
 use tokio::time::{Instant, sleep_until};
 
 use super::lease::{Lease, Stored};
@@ -137,7 +138,7 @@ impl Cache {
         };
         let is_same = row
             .as_ref()
-            .is_some_and(|row| sha1_smol::Sha1::from(row).hexdigest().as_bytes() == digest);
+            .is_some_and(|row| hex::encode(Sha1::digest(row)).as_bytes() == digest);
         if let (Occasion::Expiring(_), false, Some(left)) = (occasion, is_same, duration(left)) {
             lease.park(left).await;
             sleep_until(began + left.saturating_sub(HANDOVER)).await;

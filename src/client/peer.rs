@@ -2,14 +2,15 @@
 
 use std::mem;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Context;
 use std::time::Instant;
 
 use bytes::Bytes;
 use dashmap::DashMap;
 use futures_util::task::AtomicWaker;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::redis::Address;
 use crate::resp::Protocol;
@@ -165,13 +166,9 @@ pub(super) struct Notices {
     pub reloaded: bool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Peer {
     pub fn details(&self) -> MutexGuard<'_, Details> {
-        lock(&self.details)
+        self.details.lock()
     }
 
     pub fn is_remote(&self) -> bool {
@@ -187,7 +184,7 @@ impl Peer {
     }
 
     fn notify(&self, change: impl FnOnce(&mut Notices)) {
-        change(&mut lock(&self.notices));
+        change(&mut self.notices.lock());
         self.has_notices.store(true, Ordering::SeqCst);
         self.waker.wake();
     }
@@ -199,10 +196,10 @@ impl Peer {
             return None;
         }
         self.has_notices.store(false, Ordering::SeqCst);
-        Some(mem::take(&mut lock(&self.notices)))
+        Some(mem::take(&mut self.notices.lock()))
     }
 
     pub fn take_pushes(&self) -> Vec<Bytes> {
-        mem::take(&mut lock(&self.notices).pushes)
+        mem::take(&mut self.notices.lock().pushes)
     }
 }

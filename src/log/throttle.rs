@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt::{Debug, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tracing::callsite::Identifier;
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
@@ -52,14 +53,10 @@ impl Source {
 }
 
 impl Throttle {
-    fn sources(&self) -> MutexGuard<'_, HashMap<Identifier, Source>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn report_for_ever(&self) {
         loop {
             thread::sleep(PERIOD);
-            let held = Vec::from_iter(self.sources().values_mut().flat_map(Source::end_period));
+            let held = Vec::from_iter(self.0.lock().values_mut().flat_map(Source::end_period));
             for (text, repeated) in held {
                 tracing::warn!(repeated, "{text}");
             }
@@ -80,7 +77,7 @@ impl<S: Subscriber> Layer<S> for Throttle {
                 name => write!(text, " {name}={value:?}"),
             };
         });
-        let mut sources = self.sources();
+        let mut sources = self.0.lock();
         sources.entry(metadata.callsite()).or_default().admit(text)
     }
 }

@@ -1,10 +1,11 @@
 //! One mapping, and the keys that belong to it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::RwLock;
 
 use super::changes::{self, OnChange};
 use super::pattern::{Captures, Pattern};
@@ -179,12 +180,12 @@ impl Mapping {
     }
 
     pub fn plan(&self) -> Option<Arc<Plan>> {
-        let plan = self.plan.read().unwrap_or_else(PoisonError::into_inner);
+        let plan = self.plan.read();
         plan.clone()
     }
 
     pub fn set_plan(&self, plan: Plan) {
-        *self.plan.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(plan));
+        *self.plan.write() = Some(Arc::new(plan));
     }
 
     /// Whether a key has relied on the plan since the last call, so that it is worth checking.
@@ -218,7 +219,7 @@ impl Mapping {
         if !self.used.load(Ordering::Relaxed) {
             self.used.store(true, Ordering::Relaxed);
         }
-        match &*self.plan.read().unwrap_or_else(PoisonError::into_inner) {
+        match &*self.plan.read() {
             None => Resolution::Unchecked,
             Some(plan) if plan.accepts(values()) => Resolution::Mapped(MappedKey {
                 key: key.clone(),

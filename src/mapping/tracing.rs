@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use serde_json::json;
+use sha1::{Digest, Sha1};
 
 use super::{Invalid, Mapping, OnChange, RESERVED_PREFIX, Rows, Settings, TableName, TableUse};
 
@@ -14,7 +15,7 @@ pub(super) fn fingerprint(settings: &Settings) -> String {
     let changes: Vec<_> = settings.changes.iter().collect();
     let is_many = settings.rows == Rows::Many;
     let all = json!([settings.key, settings.sql, is_many, rules, changes]);
-    sha1_smol::Sha1::from(all.to_string()).hexdigest()[..FINGERPRINT_DIGITS].into()
+    hex::encode(Sha1::digest(all.to_string()))[..FINGERPRINT_DIGITS].into()
 }
 
 impl Mapping {

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{BATCH_SIZE, Counter, Histogram, LOAD_TIME, PER_MAPPING};
 
@@ -11,7 +12,7 @@ type Registry = BTreeMap<String, &'static MappingMetrics>;
 /// By key pattern, and never removed, so that no count goes back when the config is reloaded.
 fn registry() -> MutexGuard<'static, Registry> {
     static REGISTRY: Mutex<Registry> = Mutex::new(Registry::new());
-    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+    REGISTRY.lock()
 }
 
 #[derive(Debug)]

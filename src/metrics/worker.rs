@@ -1,13 +1,14 @@
 //! What every request is counted in. Each worker writes its own cells, and readers add them up.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Distribution, Histogram, REQUEST_TIME};
 
 fn registry() -> MutexGuard<'static, Vec<&'static WorkerMetrics>> {
     static REGISTRY: Mutex<Vec<&WorkerMetrics>> = Mutex::new(Vec::new());
-    REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
+    REGISTRY.lock()
 }
 
 /// Aligned, so that no other thread writes to its cache lines.

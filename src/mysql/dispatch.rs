@@ -1,17 +1,18 @@
 //! Giving waiting loads to free connections, within the limits.
 
 use std::num::NonZeroU32;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::Connection;
 use super::queue::{Limits, Queue};
-use super::{Settings, batch, lock};
+use super::{Settings, batch};
 
 /// A connection is closed after this long unused, before a firewall can forget it in silence.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
@@ -47,7 +48,7 @@ impl Dispatcher {
             while tasks.try_join_next().is_some() {}
             let waited = timeout(LONGEST_IDLE / 4, self.queue.filled()).await;
             let is_stale = |(_, since): &mut (_, Instant)| since.elapsed() > LONGEST_IDLE;
-            for (mut connection, _) in lock(&self.idle).extract_if(.., is_stale) {
+            for (mut connection, _) in self.idle.lock().extract_if(.., is_stale) {
                 tasks.spawn(async move { connection.close().await });
             }
             if waited.is_err() {
@@ -59,12 +60,12 @@ impl Dispatcher {
             };
             let this = self.clone();
             tasks.spawn(async move {
-                let idle = lock(&this.idle).pop();
+                let idle = this.idle.lock().pop();
                 let fresh = || Connection::new(this.settings.clone(), STATEMENTS_KEPT);
                 let mut connection = idle.map_or_else(fresh, |(connection, _)| connection);
                 batch::run(&this, &mut connection, turn, loads).await;
                 if connection.is_open() {
-                    lock(&this.idle).push((connection, Instant::now()));
+                    this.idle.lock().push((connection, Instant::now()));
                 }
                 this.queue.finish(turn);
             });

@@ -1,10 +1,11 @@
 //! The handle through which every worker loads keys.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::bail;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -14,7 +15,7 @@ use super::error::{Fault, one_line};
 use super::failing::FailingKeys;
 use super::queue::{Load, Outcome, Priority};
 use super::watcher::{Report, Watcher};
-use super::{Health, LoadError, Settings, Streak, lock};
+use super::{Health, LoadError, Settings, Streak};
 use crate::mapping::{MappedKey, Mapping, Mappings, Resolution};
 use crate::metrics::{FAILED_LOADS, REFUSED_LOADS};
 
@@ -139,7 +140,7 @@ impl Loader {
     /// Refuses every load, waiting, running or yet to come, and drops the connections.
     pub fn close(&self, cause: &'static str) {
         self.0.closed.get_or_init(|| cause);
-        lock(&self.0.tasks).abort_all();
+        self.0.tasks.lock().abort_all();
         self.0.dispatcher.queue.refuse_all(cause);
     }
 

@@ -34,10 +34,3 @@ pub(crate) use connection::{Connection, Session, cell, text};
 pub(crate) use error::Fault;
 pub(crate) use schema::{Declared, Schema};
 pub(crate) use url::File;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// No lock here guards a state that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -4,8 +4,10 @@
 //! Levee teaches them to each node that lacks them.
 
 use bytes::Bytes;
+use hex::FromHex;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
+use sha1::{Digest, Sha1};
 
 use super::{Pool, Redis};
 use crate::resp::{Batch, reply};
@@ -15,9 +17,7 @@ const REMEMBERED_BYTES: u64 = 64 << 20;
 const EXPECTED_SCRIPTS: usize = 256;
 const ENTRY_OVERHEAD: u64 = 128;
 
-fn sha1(body: &[u8]) -> Vec<u8> {
-    sha1_smol::Sha1::from(body).hexdigest().into_bytes()
-}
+type Fingerprint = [u8; 20];
 
 fn load_command(body: &[u8]) -> Batch {
     Batch::command([b"SCRIPT", &b"LOAD"[..], body])
@@ -26,14 +26,14 @@ fn load_command(body: &[u8]) -> Batch {
 /// One of Levee's own scripts.
 pub struct Script {
     body: &'static str,
-    sha1: Vec<u8>,
+    sha1: String,
 }
 
 impl Script {
     pub fn new(body: &'static str) -> Self {
         Self {
             body,
-            sha1: sha1(body.as_bytes()),
+            sha1: hex::encode(Sha1::digest(body)),
         }
     }
 
@@ -42,7 +42,7 @@ impl Script {
         let command =
             |name: &[u8], script: &[u8]| Batch::command([name, script].iter().chain(args));
         let reply = pool
-            .call_unless_moving(slot, &command(b"EVALSHA", &self.sha1))
+            .call_unless_moving(slot, &command(b"EVALSHA", self.sha1.as_bytes()))
             .await;
         if !reply::has_code(&reply, "NOSCRIPT") {
             return reply;
@@ -54,13 +54,13 @@ impl Script {
 #[derive(Clone)]
 struct BySize;
 
-impl Weighter<Vec<u8>, Bytes> for BySize {
-    fn weight(&self, _sha1: &Vec<u8>, body: &Bytes) -> u64 {
+impl Weighter<Fingerprint, Bytes> for BySize {
+    fn weight(&self, _sha1: &Fingerprint, body: &Bytes) -> u64 {
         body.len() as u64 + ENTRY_OVERHEAD
     }
 }
 
-pub(super) struct ScriptBodies(Cache<Vec<u8>, Bytes, BySize>);
+pub(super) struct ScriptBodies(Cache<Fingerprint, Bytes, BySize>);
 
 impl Default for ScriptBodies {
     fn default() -> Self {
@@ -81,7 +81,7 @@ impl ScriptBodies {
 impl Redis {
     /// Call it only once Redis has taken the script from this user.
     pub fn remember_script(&self, body: &[u8]) {
-        let sha1 = sha1(body);
+        let sha1: Fingerprint = Sha1::digest(body).into();
         if self.scripts.0.get(&sha1).is_none() {
             self.scripts.0.insert(sha1, Bytes::copy_from_slice(body));
         }
@@ -93,7 +93,7 @@ impl Redis {
 
     /// The command that loads the script with this digest, if Levee has seen it.
     pub fn script_loader(&self, sha1: &[u8]) -> Option<Batch> {
-        let body = self.scripts.0.get(&sha1.to_ascii_lowercase())?;
+        let body = self.scripts.0.get(&Fingerprint::from_hex(sha1).ok()?)?;
         Some(load_command(&body))
     }
 }

@@ -1,10 +1,10 @@
 //! Refuses clients' requests that Redis should be spared. Levee's own work is never refused.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{PoisonError, RwLock};
 
 use bytes::Bytes;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use parking_lot::RwLock;
 
 use super::{Link, Redis, Settings};
 use crate::metrics;
@@ -27,14 +27,14 @@ impl Limits {
 
     pub fn adopt(&self, settings: &Settings) {
         let quota = settings.max_requests_per_second.map(Quota::per_second);
-        *self.rate.write().unwrap_or_else(PoisonError::into_inner) = quota.map(RateLimiter::direct);
+        *self.rate.write() = quota.map(RateLimiter::direct);
         self.has_rate.store(quota.is_some(), Relaxed);
         self.max_in_flight
             .store(settings.max_in_flight.get() as usize, Relaxed);
     }
 
     fn is_over_rate(&self) -> bool {
-        let rate = self.rate.read().unwrap_or_else(PoisonError::into_inner);
+        let rate = self.rate.read();
         rate.as_ref().is_some_and(|rate| rate.check().is_err())
     }
 }

@@ -26,7 +26,7 @@ pub use database::{Database, Flavor};
 pub use folder::Folder;
 pub use migration::Migration;
 pub use port::Port;
-pub use process::{Process, raise_open_files_limit};
+pub use process::Process;
 pub use programs::find_program;
 pub use proxy::Proxy;
 pub use redis::Redis;

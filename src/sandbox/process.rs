@@ -4,33 +4,18 @@ use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Error, Result, anyhow, bail};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use super::watcher::Watcher;
 use super::{Folder, wait_until};
 
 const LOG: &str = "server.log";
 const LOG_TAIL_LINES: usize = 20;
-
-/// Ample for every test, and low enough for systems whose hard limit is "unlimited".
-const OPEN_FILES: u64 = 65_536;
-
-/// Lets this process, and the servers that it starts, hold thousands of connections.
-pub fn raise_open_files_limit() -> Result<()> {
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(
-        Resource::RLIMIT_NOFILE,
-        hard.min(OPEN_FILES).max(soft),
-        hard,
-    )
-    .context("cannot raise the limit on open files")
-}
 
 pub struct Process {
     program: PathBuf,
@@ -53,7 +38,7 @@ struct Run {
 
 impl Run {
     fn start(command: &mut Command, folder: &Folder) -> Result<Self> {
-        raise_open_files_limit()?;
+        crate::server::allow_all_open_files();
         let log = folder.path().join(LOG);
         let log = File::options().create(true).append(true).open(log)?;
         let killer = Watcher::start("kill -s KILL 0", "".as_ref(), Some(&folder.remover))?;
@@ -118,20 +103,20 @@ impl Process {
     pub fn wait_for_exit(&self) -> Result<ExitStatus> {
         wait_until("it ends", || Ok(self.exit_status().is_some()))
             .map_err(|cause| self.blame(cause))?;
-        Ok(self.state().run.child.wait()?)
+        Ok(self.state.lock().run.child.wait()?)
     }
 
     pub fn exit_status(&self) -> Option<ExitStatus> {
-        self.state().run.child.try_wait().ok().flatten()
+        self.state.lock().run.child.try_wait().ok().flatten()
     }
 
     /// Neither dead nor frozen.
     pub fn is_running(&self) -> bool {
-        self.exit_status().is_none() && !self.state().run.frozen
+        self.exit_status().is_none() && !self.state.lock().run.frozen
     }
 
     pub fn pid(&self) -> u32 {
-        self.state().run.child.id()
+        self.state.lock().run.child.id()
     }
 
     pub fn folder(&self) -> &Folder {
@@ -146,12 +131,12 @@ impl Process {
 
     /// Ends the server as a crash would. It is gone when this returns.
     pub fn kill(&self) {
-        self.state().run.end();
+        self.state.lock().run.end();
     }
 
     /// Kills the server if it still runs, and starts the same command again.
     pub(super) fn respawn(&self) -> Result<()> {
-        let state = &mut *self.state();
+        let state = &mut *self.state.lock();
         state.run.end();
         state.run = Run::start(&mut state.command, &self.folder)?;
         Ok(())
@@ -160,7 +145,7 @@ impl Process {
     /// Stops the server with its sockets open. It answers nothing once this returns.
     pub fn freeze(&self) -> Result<()> {
         let pid = self.signal(Signal::SIGSTOP)?;
-        let run = &mut self.state().run;
+        let run = &mut self.state.lock().run;
         if !run.frozen {
             waitpid(pid, Some(WaitPidFlag::WUNTRACED))?;
             run.frozen = true;
@@ -170,7 +155,7 @@ impl Process {
 
     pub fn thaw(&self) -> Result<()> {
         self.signal(Signal::SIGCONT)?;
-        self.state().run.frozen = false;
+        self.state.lock().run.frozen = false;
         Ok(())
     }
 
@@ -189,9 +174,5 @@ impl Process {
         let tail = lines[lines.len().saturating_sub(LOG_TAIL_LINES)..].join("\n    ");
         let program = self.program.display();
         anyhow!("{program}: {cause}; its log ends with:\n    {tail}")
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

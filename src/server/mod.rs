@@ -173,8 +173,11 @@ fn bind(address: SocketAddr) -> Result<TcpListener> {
 
 /// The usual soft limit of 1,024 would cap the clients at about that.
 pub fn allow_all_open_files() {
-    let raised = getrlimit(Resource::RLIMIT_NOFILE)
-        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard));
+    // A system whose hard limit is "unlimited" may refuse that as the soft one.
+    const MOST: u64 = 1 << 20;
+    let raised = getrlimit(Resource::RLIMIT_NOFILE).and_then(|(soft, hard)| {
+        setrlimit(Resource::RLIMIT_NOFILE, hard.min(MOST).max(soft), hard)
+    });
     if let Err(cause) = raised {
         tracing::debug!("cannot raise the limit on open files: {cause}");
     }

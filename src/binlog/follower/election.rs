@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::sleep;
 
-use crate::binlog::context::{Complaint, Context, token};
+use crate::binlog::context::{Context, token};
 use crate::resp::{Batch, reply};
 
 /// How long a dead follower holds everyone up, in milliseconds.
@@ -38,13 +38,13 @@ impl<'a> Election<'a> {
         Self { context, token }
     }
 
-    pub async fn win(&self, complaint: &mut Complaint) -> Victory {
+    pub async fn win(&self) -> Victory {
         let mut after_another = false;
         loop {
             match self.ask(CLAIM).await {
                 Ok(true) => return Victory { after_another },
                 Ok(false) => after_another = true,
-                Err(fault) => complaint.raise(format_args!("cannot elect a follower: {fault}")),
+                Err(fault) => tracing::warn!("cannot elect a follower: {fault}"),
             }
             sleep(ASK_EVERY).await;
         }

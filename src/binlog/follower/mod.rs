@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 pub(super) use self::chores::sweep;
 use self::election::Election;
 use self::term::Term;
-use super::context::{Complaint, Context};
+use super::context::Context;
 use super::feed::{FeedError, Position};
 use crate::metrics;
 
@@ -55,7 +55,6 @@ struct Memory {
     published: Option<Position>,
     /// A position that the feed could not go on from, and why.
     dead_end: Option<(Position, String)>,
-    complaint: Complaint,
     /// How often in a row this proxy has stepped down for want of a primary.
     times_cut_off: u32,
 }
@@ -69,7 +68,7 @@ pub(super) async fn run(context: Rc<Context>) {
 async fn stand(context: &Rc<Context>, election: &Election<'_>) {
     let mut memory = Memory::default();
     loop {
-        if election.win(&mut memory.complaint).await.after_another {
+        if election.win().await.after_another {
             (memory.published, memory.dead_end) = (None, None);
         }
         let following = metrics::FOLLOWING.raise();
@@ -82,8 +81,7 @@ async fn stand(context: &Rc<Context>, election: &Election<'_>) {
             tracing::info!("another proxy follows the binlog now");
             continue;
         };
-        let note = format!("cannot follow the binlog: {fault:#}; Levee keeps trying");
-        memory.complaint.raise(note);
+        tracing::warn!("cannot follow the binlog: {fault:#}; Levee keeps trying");
         election.resign().await;
         sleep(PAUSE_AFTER_FAILURE).await;
     }

@@ -160,14 +160,8 @@ impl<'a> Term<'a> {
             return self.stream.skip(to);
         }
         match self.stream.append(self.context, to.clone(), changes).await {
-            Ok(()) => {
-                self.memory.published = Some(to);
-                self.memory.complaint.settle();
-            }
-            Err(fault) => {
-                let note = format!("cannot write the stream of changes: {fault}");
-                self.memory.complaint.raise(note);
-            }
+            Ok(()) => self.memory.published = Some(to),
+            Err(fault) => tracing::warn!("cannot write the stream of changes: {fault}"),
         }
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::entry::{Change, Entry, Extent};
 use super::{items, newest};
-use crate::binlog::context::{Complaint, Context, checked};
+use crate::binlog::context::{Context, checked};
 use crate::binlog::feed::Position;
 use crate::cache::Notice;
 use crate::command::Slot;
@@ -51,14 +51,10 @@ struct Reader {
 
 impl Reader {
     async fn run(mut self) {
-        let mut complaint = Complaint::default();
         loop {
-            match self.read().await {
-                Ok(()) => complaint.settle(),
-                Err(fault) => {
-                    complaint.raise(format_args!("cannot read the stream of changes: {fault}"));
-                    sleep(PAUSE_AFTER_FAULT).await;
-                }
+            if let Err(fault) = self.read().await {
+                tracing::warn!("cannot read the stream of changes: {fault}");
+                sleep(PAUSE_AFTER_FAULT).await;
             }
         }
     }

@@ -3,13 +3,13 @@
 //! Requests gather in the next [`Round`]. Its position query is sent only once it has been closed,
 //! so it covers every commit that had returned when any of them arrived.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
-use super::lock;
 use crate::mapping::Mapping;
 use crate::metrics;
 
@@ -97,7 +97,7 @@ impl Barrier {
 
     async fn join(&self, need: Need) -> Clearance {
         let mut answer = {
-            let mut next = lock(&self.next);
+            let mut next = self.next.lock();
             let round = next.get_or_insert_with(|| {
                 self.opened.notify_one();
                 let waiters = watch::Sender::default();
@@ -113,14 +113,14 @@ impl Barrier {
 
     /// Completes once somebody is waiting.
     pub async fn wanted(&self) {
-        while lock(&self.next).is_none() {
+        while self.next.lock().is_none() {
             self.opened.notified().await;
         }
     }
 
     /// Closes the round: whoever comes later waits for the next.
     pub fn take_round(&self) -> Option<Round> {
-        lock(&self.next).take()
+        self.next.lock().take()
     }
 }
 

@@ -1,10 +1,11 @@
 //! One mapping's Bloom filter, and the one being built to replace it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use bytes::Bytes;
 use fastbloom::AtomicBloomFilter;
+use parking_lot::RwLock;
 
 /// When full. A new filter has room to grow, so it starts well below this.
 const FALSE_POSITIVES: f64 = 0.001;
@@ -58,20 +59,20 @@ impl Draft {
 impl Filter {
     /// False stands for "maybe", which is also the answer while there is no filter to trust.
     pub fn lacks(&self, key: &[u8]) -> bool {
-        (self.read().serving.as_ref()).is_some_and(|draft| !draft.bits.contains(key))
+        (self.0.read().serving.as_ref()).is_some_and(|draft| !draft.bits.contains(key))
     }
 
     /// The size of the filter in service, if there is one.
     pub fn bytes(&self) -> Option<usize> {
-        Some(self.read().serving.as_ref()?.bits.num_bits() / 8)
+        Some(self.0.read().serving.as_ref()?.bits.num_bits() / 8)
     }
 
     pub fn needs_building(&self) -> bool {
-        self.read().serving.as_ref().is_none_or(|it| it.is_worn())
+        self.0.read().serving.as_ref().is_none_or(|it| it.is_worn())
     }
 
     pub fn note_changes(&self, keys: &[Bytes]) {
-        let drafts = self.read();
+        let drafts = self.0.read();
         for draft in drafts.serving.iter().chain(&drafts.building) {
             let known = keys.len() - draft.insert(keys);
             draft.changes.fetch_add(known, Relaxed);
@@ -79,14 +80,14 @@ impl Filter {
     }
 
     pub fn note_absent_row(&self) {
-        if let Some(draft) = &self.read().serving {
+        if let Some(draft) = &self.0.read().serving {
             draft.wasted.fetch_add(1, Relaxed);
         }
     }
 
     /// Some changes went unheard, so neither filter can be trusted.
     pub fn doubt(&self) {
-        *self.write() = Drafts::default();
+        *self.0.write() = Drafts::default();
     }
 
     /// From now on the draft hears of every change, so a scan that starts later misses no key.
@@ -99,31 +100,23 @@ impl Filter {
             changes: AtomicUsize::new(0),
             wasted: AtomicUsize::new(0),
         });
-        self.write().building.insert(draft).clone()
+        self.0.write().building.insert(draft).clone()
     }
 
     /// Whether the last draft begun is still good.
     pub fn is_building(&self) -> bool {
-        self.read().building.is_some()
+        self.0.read().building.is_some()
     }
 
     pub fn abandon(&self) {
-        self.write().building = None;
+        self.0.write().building = None;
     }
 
     /// Puts the draft into service, unless it came into doubt meanwhile.
     pub fn finish(&self) -> bool {
-        let mut drafts = self.write();
+        let mut drafts = self.0.write();
         drafts.serving = drafts.building.take();
         drafts.serving.is_some()
-    }
-
-    fn read(&self) -> RwLockReadGuard<'_, Drafts> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn write(&self) -> RwLockWriteGuard<'_, Drafts> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -4,9 +4,9 @@ mod barrier;
 mod filter;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 pub use self::barrier::{Barrier, Clearance, Need, Round};
 pub use self::filter::{Draft, Filter};
@@ -81,17 +81,12 @@ impl Freshness {
     /// `listener` runs on the stream's thread, before any barrier that waits for the same change
     /// is passed. It must not block.
     pub fn listen(&self, listener: impl Fn(&Notice) + Send + 'static) {
-        lock(&self.listeners).push(Box::new(listener));
+        self.listeners.lock().push(Box::new(listener));
     }
 
     pub fn announce(&self, notice: &Notice) {
-        for listener in &*lock(&self.listeners) {
+        for listener in &*self.listeners.lock() {
             listener(notice);
         }
     }
-}
-
-/// No lock here guards a state that a panic could leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

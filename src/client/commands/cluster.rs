@@ -1,6 +1,7 @@
 //! CLUSTER over a Cluster: Levee is one node that owns every slot.
 
 use bytes::Bytes;
+use sha1::{Digest, Sha1};
 
 use super::{Outcome, borrowed, checked, keyspace};
 use crate::client::dispatch::unsupported;
@@ -67,7 +68,7 @@ pub(super) async fn run(session: &Session, upstream: &Upstream, request: &Reques
 
 /// The same for every proxy that announces the same address.
 fn node_id(session: &Session) -> String {
-    sha1_smol::Sha1::from(session.announced().to_string()).hexdigest()
+    hex::encode(Sha1::digest(session.announced().to_string()))
 }
 
 fn describe(session: &Session, subcommand: &str, theirs: &Bytes) -> Bytes {

@@ -9,8 +9,7 @@ mod lane;
 mod limits;
 mod turns;
 
-use std::sync::Mutex;
-
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -20,7 +19,6 @@ pub use turns::{Turn, Verdict};
 
 use self::lane::Lane;
 use super::breaker::{Breaker, BreakerState};
-use super::lock;
 use crate::mapping::MAX_BATCH;
 
 /// What the loader is doing at one moment.
@@ -94,14 +92,14 @@ impl Queue {
     }
 
     fn change(&self, change: impl FnOnce(&mut State, Instant)) {
-        change(&mut lock(&self.state), Instant::now());
+        change(&mut self.state.lock(), Instant::now());
         self.changed.notify_one();
     }
 
     /// Queues `load`, or refuses it.
     pub fn push(&self, load: Load) {
         let (mapping, priority) = (load.key.mapping.index(), load.priority);
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.admit(load, Instant::now());
         if state.lane(mapping, priority).loads.len() == 1 {
             self.changed.notify_one();
@@ -129,7 +127,7 @@ impl Queue {
 
     /// Waits until a lane may have its turn. For one caller at a time.
     pub async fn filled(&self) {
-        while lock(&self.state).next(Instant::now()).is_none() {
+        while self.state.lock().next(Instant::now()).is_none() {
             self.changed.notified().await;
         }
     }
@@ -137,7 +135,7 @@ impl Queue {
     /// Takes one query's worth of loads, perhaps none. They hold a connection until
     /// [`Self::finish`].
     pub fn take(&self) -> Option<(Turn, Vec<Load>)> {
-        lock(&self.state).take(Instant::now())
+        self.state.lock().take(Instant::now())
     }
 
     /// Tells the breakers how a turn went.
@@ -151,12 +149,12 @@ impl Queue {
 
     /// Changes how many keys go into one query of a mapping.
     pub fn resize_batches(&self, mapping: usize, resize: impl Fn(usize) -> usize) {
-        let size = &mut lock(&self.state).tenants[mapping].batch_size;
+        let size = &mut self.state.lock().tenants[mapping].batch_size;
         *size = resize(*size).clamp(1, MAX_BATCH);
     }
 
     pub fn health(&self) -> Health {
-        let (state, now) = (&mut *lock(&self.state), Instant::now());
+        let (state, now) = (&mut *self.state.lock(), Instant::now());
         Health {
             connections_in_use: state.running,
             max_connections: state.limits.connections,

@@ -4,13 +4,14 @@ mod verdict;
 
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use dashmap::DashMap;
 use futures_util::future::join_all;
+use parking_lot::RwLock;
 use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -50,18 +51,15 @@ struct Review {
 
 impl Login {
     fn last(&self) -> Option<Review> {
-        self.last
-            .read()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
+        self.last.read().clone()
     }
 
     fn set(&self, review: Option<Review>) {
-        *self.last.write().unwrap_or_else(PoisonError::into_inner) = review;
+        *self.last.write() = review;
     }
 
     fn within(&self, age: Option<Duration>, now: Instant) -> Option<Arc<Verdict>> {
-        let last = self.last.read().unwrap_or_else(PoisonError::into_inner);
+        let last = self.last.read();
         let review = last
             .as_ref()
             .filter(|review| age.is_none_or(|age| now < review.at + age))?;
