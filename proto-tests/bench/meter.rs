@@ -1,6 +1,7 @@
 //! Pinning processes to cores, and reading what they use.
 
 use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -56,11 +57,22 @@ pub fn cpu_time(pid: u32) -> Result<Duration> {
     Ok(clock.now()?.into())
 }
 
+fn status_figure(folder: &Path, name: &str) -> Option<f64> {
+    let status = fs::read_to_string(folder.join("status")).ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix(name))?;
+    line.split_whitespace().next()?.parse().ok()
+}
+
 pub fn resident_mib(pid: u32) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"));
-    let kib = line.and_then(|line| line.split_whitespace().next());
-    Ok(kib.context("the process has ended")?.parse::<f64>()? / 1024.0)
+    let kib = status_figure(format!("/proc/{pid}").as_ref(), "VmRSS:");
+    Ok(kib.context("the process has ended")? / 1024.0)
+}
+
+/// How often the process's living threads have gone to sleep, and so been woken.
+fn wake_ups(pid: u32) -> Result<f64> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task"))?.flatten();
+    let sleeps = |thread: fs::DirEntry| status_figure(&thread.path(), "voluntary_ctxt_switches:");
+    Ok(threads.filter_map(sleeps).sum())
 }
 
 /// The processes whose use is measured.
@@ -86,12 +98,14 @@ pub struct Sample {
     pub p50: f64,
     pub p99: f64,
     pub resident_mib: f64,
+    pub wake_ups: f64,
     pub database_cpu: Option<f64>,
 }
 
 pub struct Meter {
     watched: Watched,
     cpu: Duration,
+    wake_ups: f64,
     database_cpu: Option<Duration>,
     started: Instant,
     requests: usize,
@@ -102,6 +116,7 @@ impl Meter {
     pub fn start(watched: Watched) -> Result<Self> {
         Ok(Self {
             watched,
+            wake_ups: wake_ups(watched.proxy)?,
             cpu: cpu_time(watched.proxy)?,
             database_cpu: watched.database.map(cpu_time).transpose()?,
             started: Instant::now(),
@@ -137,6 +152,7 @@ impl Meter {
             p50: percentile(50),
             p99: percentile(99),
             resident_mib: resident_mib(self.watched.proxy)?,
+            wake_ups: (wake_ups(self.watched.proxy)? - self.wake_ups) / requests,
             database_cpu,
         })
     }

@@ -24,12 +24,13 @@ impl<'a> Contender<'a> {
 /// A heading, the decimals shown, and the figure.
 type Column = (&'static str, usize, fn(&Sample) -> Option<f64>);
 
-const COLUMNS: [Column; 6] = [
+const COLUMNS: [Column; 7] = [
     ("CPU µs/request", 2, |sample| Some(sample.cpu)),
     ("requests/s", 0, |sample| Some(sample.per_second)),
     ("p50 µs", 0, |sample| Some(sample.p50)),
     ("p99 µs", 0, |sample| Some(sample.p99)),
     ("memory MiB", 1, |sample| Some(sample.resident_mib)),
+    ("wake-ups/request", 3, |sample| Some(sample.wake_ups)),
     ("DB CPU µs/key", 2, |sample| sample.database_cpu),
 ];
 

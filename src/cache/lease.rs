@@ -15,12 +15,14 @@ use tokio::time::sleep;
 
 use super::side_key;
 use crate::command::Slot;
-use crate::redis::{Pool, Script};
-use crate::resp::{encode, reply};
+use crate::redis::{FAULT_CODE, Pool, Script};
+use crate::resp::{Batch, encode, reply};
 
 pub(super) const NULL_MARKER: &[u8] = b"N";
 /// `L` and 32 hex digits.
 const LEASE_LENGTH: usize = 33;
+/// Room for all but the keys in the commands of a claim.
+const CLAIM_FRAMING: usize = 128;
 /// Two renewals in a row can be late before the lease lapses.
 const RENEWALS_PER_TERM: u32 = 4;
 
@@ -123,11 +125,8 @@ impl<'a> Lease<'a> {
     pub fn new(redis: &'a Pool, key: &'a [u8], term: Duration) -> Self {
         static PROCESS: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
         static SERIAL: AtomicU64 = AtomicU64::new(0);
-        let value = format!(
-            "L{:016x}{:016x}",
-            *PROCESS,
-            SERIAL.fetch_add(1, Ordering::Relaxed)
-        );
+        let token = u128::from(*PROCESS) << 64 | u128::from(SERIAL.fetch_add(1, Ordering::Relaxed));
+        let value = format!("L{token:032x}");
         let slot = Slot::number(key);
         Self {
             redis,
@@ -143,6 +142,11 @@ impl<'a> Lease<'a> {
     pub async fn claim(&self, awaited: &[u8]) -> Claim {
         let mut digits = itoa::Buffer::new();
         let term = digits.format(self.term.as_millis()).as_bytes();
+        if awaited.is_empty()
+            && let Some(claim) = self.claim_untouched(term).await
+        {
+            return claim;
+        }
         let args = [
             b"2",
             self.key,
@@ -165,6 +169,34 @@ impl<'a> Lease<'a> {
             },
             _ => Claim::Unavailable(answer),
         }
+    }
+
+    /// Takes the lease on a key that nobody else is about, at half of what the script costs Redis.
+    /// Every other case, a redirect too, is left to the script.
+    async fn claim_untouched(&self, term: &[u8]) -> Option<Claim> {
+        let mut frames = Vec::with_capacity(2 * self.side_key.len() + CLAIM_FRAMING);
+        let lease = self.value.as_bytes();
+        encode::put_strings(
+            &mut frames,
+            &[b"SET", &self.side_key[..], lease, b"NX", b"PX", term],
+        );
+        // Second, so that it sees the row of a load that ended just before.
+        encode::put_strings(&mut frames, &[b"EXISTS", self.key]);
+        let batch = Batch {
+            bytes: frames.into(),
+            replies: 2,
+        };
+        let route = self.redis.route().ok()?;
+        let replies = route.link(Slot::One(self.slot)).call(&batch).await;
+        match replies.strip_prefix(&encode::OK[..]) {
+            Some(b":0\r\n") => return Some(Claim::Granted),
+            Some(_) => Box::pin(self.release()).await,
+            None if reply::has_code(&replies, FAULT_CODE) => {
+                return Some(Claim::Unavailable(reply::last(replies)));
+            }
+            None => {}
+        }
+        None
     }
 
     /// Keeps renewing `lease`, if there is one, until `work` ends.

@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use foldhash::fast::RandomState;
+use parking_lot::{RwLock, RwLockReadGuard};
 use quick_cache::Weighter;
-use quick_cache::sync::Cache;
+use quick_cache::unsync::Cache;
 use smallvec::SmallVec;
 
 /// What an entry takes besides its key and value.
@@ -43,7 +44,6 @@ impl Pulse {
     }
 }
 
-#[derive(Clone)]
 pub(super) struct Copy {
     /// Redis's reply to GET.
     pub reply: Bytes,
@@ -65,40 +65,57 @@ impl Weighter<Key, Held> for BySize {
     }
 }
 
-pub struct LocalCache(Cache<Key, Held, BySize, RandomState>);
+type Table = Cache<Key, Held, BySize, RandomState>;
+
+/// One lock, which a worker takes once for a run of reads. A lock or a reference count for each
+/// read would stop the CPU from fetching several copies from memory at a time.
+pub struct LocalCache(RwLock<Table>);
+
+/// The copies as they are now. Nothing can be evicted while this lives, by this thread either.
+pub struct Copies<'a>(RwLockReadGuard<'a, Table>);
+
+impl Copies<'_> {
+    #[inline]
+    pub fn get(&self, key: &[u8], now: Instant) -> Option<&Bytes> {
+        let copy = self.0.get(key)?.as_ref()?;
+        let is_live = copy.expires.is_none_or(|expires| now < expires) && copy.node.is_trusted(now);
+        is_live.then_some(&copy.reply)
+    }
+}
 
 impl LocalCache {
     pub(super) fn new(bytes: usize) -> Self {
-        Self(Cache::with(
+        Self(RwLock::new(Cache::with(
             (bytes / TYPICAL_ENTRY).max(1),
             bytes as u64,
             BySize,
             RandomState::default(),
             Default::default(),
-        ))
+        )))
     }
 
     #[inline]
-    pub fn get(&self, key: &[u8], now: Instant) -> Option<Bytes> {
-        let copy = self.0.get(key)??;
-        let is_live = copy.expires.is_none_or(|expires| now < expires) && copy.node.is_trusted(now);
-        is_live.then_some(copy.reply)
+    pub fn copies(&self) -> Copies<'_> {
+        Copies(self.0.read())
     }
 
     pub fn evict(&self, key: &[u8]) {
-        self.0.remove(key);
+        // Most changed keys have no copy, and must not hold up the readers.
+        if self.0.read().contains_key(key) {
+            self.0.write().remove(key);
+        }
     }
 
     pub fn clear(&self) {
-        self.0.clear();
+        self.0.write().clear();
     }
 
     pub(super) fn reserve(&self, key: &[u8]) {
-        self.0.insert(key.into(), None);
+        self.0.write().insert(key.into(), None);
     }
 
     /// Does nothing if the key was evicted since [`Self::reserve`].
     pub(super) fn fill(&self, key: &[u8], copy: Copy) {
-        self.0.replace(key.into(), Some(copy), true).ok();
+        self.0.write().replace(key.into(), Some(copy), true).ok();
     }
 }

@@ -4,14 +4,11 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::Arc;
-
-use bytes::Bytes;
 
 use super::lease::NULL_MARKER;
 use super::{Cache, side_key};
 use crate::command::Slot;
-use crate::mapping::{Mapping, Resolution};
+use crate::mapping::Mapping;
 use crate::metrics::{MISSES, MappingMetrics, NULL_HITS};
 use crate::redis::Mailbox;
 use crate::resp::{Batch, reply};
@@ -40,23 +37,22 @@ impl Cache {
     /// Asks for `key`'s side key, and returns its mapping. `None` if nothing was asked.
     pub fn peek(
         &self,
-        key: &Bytes,
+        key: &[u8],
         slot: Slot,
         mailbox: &Rc<Mailbox>,
         ticket: u64,
-    ) -> Option<Arc<Mapping>> {
-        let (Resolution::Mapped(key), Slot::One(number)) = (self.mappings().resolve(key), slot)
-        else {
+    ) -> Option<&Mapping> {
+        let (Some(mapping), Slot::One(number)) = (self.mappings().owner(key), slot) else {
             return None;
         };
         let route = self
             .redis
             .route()
             .ok()
-            .filter(|_| self.may_store(&key.mapping))?;
-        let get = Batch::command([b"GET", &side_key::of(&key.key, number)[..]]);
+            .filter(|_| self.may_store(mapping))?;
+        let get = Batch::command([b"GET", &side_key::of(key, number)[..]]);
         route.link(slot).send(&get, mailbox, ticket);
-        Some(key.mapping)
+        Some(mapping)
     }
 
     /// Takes the reply to [`Self::peek`]. Anything but a marker, a redirect too, calls for a flight.

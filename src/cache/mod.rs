@@ -29,7 +29,7 @@ use futures_util::future::try_join_all;
 pub use explain::{Explanation, readable};
 pub use freshness::{Clearance, Freshness, Notice};
 pub use guarded::Grants;
-pub use local::LocalCache;
+pub use local::{Copies, LocalCache};
 pub use settings::Settings;
 pub use shared::Shared;
 

@@ -48,10 +48,15 @@ pub(super) fn of_mapping(purpose: &str, pattern: &str) -> (Vec<u8>, u16) {
     )
 }
 
+#[inline]
 fn named(slot: u16, kind: &[u8], name: &[u8]) -> Vec<u8> {
     let mut digits = itoa::Buffer::new();
     let tag = digits.format(TAGS[usize::from(slot)]);
-    [PREFIX, b"1:{", tag.as_bytes(), b"}", kind, name].concat()
+    let parts = [PREFIX, b"1:{", tag.as_bytes(), b"}", kind, name];
+    // Unlike `concat`, this is inlined, and so copies the fixed parts without a call.
+    let mut key = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
+    parts.iter().for_each(|part| key.extend_from_slice(part));
+    key
 }
 
 /// The key whose side key this is.

@@ -111,11 +111,10 @@ impl Wire {
             self.pipeline.collect(cx);
             self.pipeline.emit(&mut self.socket.output);
             self.stop_timing();
+            self.pipeline.may_read_locally = !session.needs_reads_seen();
             if !self.starved && !session.closing {
                 self.dispatch_input(session)?;
             }
-            self.pipeline.may_read_locally =
-                session.state.watch.is_none() && session.state.tracker.is_none();
             self.pipeline.release();
             let due = self.pipeline.emit(&mut self.socket.output);
             self.stop_timing();
@@ -259,7 +258,22 @@ impl Wire {
         self.scanner.before_login = matches!(session.state.gate, Gate::Closed(_));
         let (mut last_command, mut requests) = (None, 0);
         let first_ticket = self.pipeline.tickets().end;
+        let mut local_pass = upstream
+            .as_ref()
+            .ok()
+            .and_then(|_| self.pipeline.local_pass());
         while self.pipeline.has_room() && self.socket.has_room(self.pipeline.held_bytes()) {
+            if let (Some(pass), Ok(upstream)) = (&mut local_pass, &upstream)
+                && session.is_ordinary()
+                && self.scanner.is_between_requests()
+                && let Some(gets) = self
+                    .pipeline
+                    .answer_leading_gets(&mut self.socket.input, pass)
+            {
+                requests += gets;
+                last_command = upstream.commands().named(b"get");
+                continue;
+            }
             let request = match self.scanner.next(&mut self.socket.input) {
                 Ok(Some(request)) => request,
                 Ok(None) => {

@@ -164,7 +164,8 @@ fn split(
     };
     let mut split = Some(Box::new(split));
     let last = parts.len() - 1;
-    for (index, (slot, batch)) in parts.into_iter().enumerate() {
+    pipeline.reserve(parts.len());
+    for (index, (slot, batch)) in parts.enumerate() {
         let mut part = if mapped {
             let request = Request::from_frame(batch.bytes);
             let footprint = Footprint::of(upstream.cache.as_deref(), command, &request);

@@ -118,6 +118,22 @@ impl Session {
         replies != Replies::On
     }
 
+    /// Whether Redis must see this client's reads, for WATCH or tracking.
+    #[inline]
+    pub fn needs_reads_seen(&self) -> bool {
+        self.state.watch.is_some() || self.state.tracker.is_some()
+    }
+
+    /// Whether a GET would simply be run and answered.
+    #[inline]
+    pub fn is_ordinary(&self) -> bool {
+        let state = &self.state;
+        matches!(state.gate, Gate::Open)
+            && state.replies == Replies::On
+            && state.transaction.is_none()
+            && state.subscriptions.is_none()
+    }
+
     /// In RESP2, a subscriber may do little but subscribe.
     #[inline]
     pub fn is_only_subscriber(&self) -> bool {

@@ -142,6 +142,11 @@ impl CommandTable {
         Self { by_name }
     }
 
+    #[inline]
+    pub fn named(&self, lower_case: &[u8]) -> Option<&Command> {
+        self.by_name.get(lower_case)
+    }
+
     /// The command that `request` runs; `None` if Redis will refuse its name or its arity.
     #[inline]
     pub fn find(&self, request: &Request) -> Option<&Command> {
@@ -151,7 +156,7 @@ impl CommandTable {
         for (lower, byte) in lower.iter_mut().zip(name) {
             *lower = byte.to_ascii_lowercase();
         }
-        let mut command = self.by_name.get(&*lower)?;
+        let mut command = self.named(lower)?;
         if !command.subcommands.is_empty() && request.count() > 1 {
             command = command.subcommand(request.arg(1))?;
         }

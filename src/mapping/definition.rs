@@ -44,9 +44,9 @@ pub struct Invalid {
 }
 
 #[derive(Debug)]
-pub enum Resolution {
+pub enum Resolution<K = MappedKey> {
     Outside,
-    Mapped(MappedKey),
+    Mapped(K),
     /// A pattern matches, but the database has not yet told the types of its columns.
     Unchecked,
 }
@@ -56,7 +56,7 @@ pub enum Resolution {
 pub struct MappedKey {
     pub key: Bytes,
     pub mapping: Arc<Mapping>,
-    captures: Captures,
+    pub(super) captures: Captures,
 }
 
 impl MappedKey {
@@ -207,7 +207,7 @@ impl Mapping {
         self.rows == other.rows && self.sql.untyped().text == other.sql.untyped().text
     }
 
-    pub(super) fn resolve(self: &Arc<Self>, key: &Bytes) -> Resolution {
+    pub(super) fn examine(&self, key: &[u8]) -> Resolution<Captures> {
         let Some(captures) = self.pattern.captures(key) else {
             return Resolution::Outside;
         };
@@ -221,11 +221,7 @@ impl Mapping {
         }
         match &*self.plan.read() {
             None => Resolution::Unchecked,
-            Some(plan) if plan.accepts(values()) => Resolution::Mapped(MappedKey {
-                key: key.clone(),
-                mapping: self.clone(),
-                captures,
-            }),
+            Some(plan) if plan.accepts(values()) => Resolution::Mapped(captures),
             Some(_) => Resolution::Outside,
         }
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::pattern::Captures;
 use super::prefixes::Prefixes;
-use super::{Guard, Mapping, RESERVED_PREFIX, Resolution};
+use super::{Guard, MappedKey, Mapping, RESERVED_PREFIX, Resolution};
 use crate::metrics::HITS;
 
 #[derive(Debug, Default)]
@@ -64,14 +65,14 @@ impl Mappings {
     }
 
     /// The guard of a key that no loading mapping has.
-    pub fn guard(&self, key: &Bytes) -> Option<&Arc<Guard>> {
+    pub fn guard(&self, key: &[u8]) -> Option<&Arc<Guard>> {
         let guard = self.guards.iter().find(|guard| guard.accepts(key))?;
-        (self.may_match(key) && self.claim(key).is_none()).then_some(guard)
+        (self.may_match(key) && self.claimant(key).is_none()).then_some(guard)
     }
 
     /// Counts reads that found a value under `key`. Too slow to call for each read.
-    pub fn count_hits(&self, key: &Bytes, reads: u64) {
-        let loading = self.claim(key).map(|(mapping, _)| mapping.metrics);
+    pub fn count_hits(&self, key: &[u8], reads: u64) {
+        let loading = self.claimant(key).map(|(mapping, _)| mapping.metrics);
         if let Some(metrics) = loading.or_else(|| Some(self.guard(key)?.metrics)) {
             metrics.add(&HITS, reads);
         }
@@ -90,8 +91,8 @@ impl Mappings {
     }
 
     /// The mapping that claims `key`, if it is a strict one.
-    pub fn strict_mapping(&self, key: &Bytes) -> Option<&Mapping> {
-        let (mapping, _) = self.claim(key)?;
+    pub fn strict_mapping(&self, key: &[u8]) -> Option<&Mapping> {
+        let (mapping, _) = self.claimant(key)?;
         mapping.is_strict().then_some(mapping)
     }
 
@@ -103,6 +104,25 @@ impl Mappings {
 
     /// Like [`Self::resolve`], and also tells which mapping an unchecked key is waiting for.
     pub fn claim(&self, key: &Bytes) -> Option<(&Mapping, Resolution)> {
+        let (mapping, found) = self.claimant(key)?;
+        let resolution = match found {
+            Resolution::Mapped(captures) => Resolution::Mapped(MappedKey {
+                key: key.clone(),
+                mapping: mapping.clone(),
+                captures,
+            }),
+            _ => Resolution::Unchecked,
+        };
+        Some((mapping, resolution))
+    }
+
+    /// The mapping that [`Self::resolve`] would give, without taking a share in anything.
+    pub fn owner(&self, key: &[u8]) -> Option<&Mapping> {
+        let (mapping, found) = self.claimant(key)?;
+        matches!(found, Resolution::Mapped(_)).then_some(mapping)
+    }
+
+    fn claimant(&self, key: &[u8]) -> Option<(&Arc<Mapping>, Resolution<Captures>)> {
         if key.starts_with(RESERVED_PREFIX.as_bytes()) {
             return None;
         }
@@ -111,7 +131,7 @@ impl Mappings {
             .beginning(key)
             .iter()
             .map_while(|&place| self.all.get(place))
-            .map(|mapping| (&**mapping, mapping.resolve(key)))
+            .map(|mapping| (mapping, mapping.examine(key)))
             .find(|(_, resolution)| !matches!(resolution, Resolution::Outside))
     }
 }

@@ -158,7 +158,7 @@ fn slot_range(range: &Bytes, asked: &Address) -> Option<(usize, usize, Address)>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::resp::encode::{array, bulk, integer};
+    use crate::resp::encode::{EMPTY_ARRAY, array, bulk, integer};
 
     fn address(text: &str) -> Address {
         Address::parse(text).unwrap()
@@ -186,6 +186,9 @@ mod tests {
         assert_eq!(layout.member(&address(":2")), Some(&address("two:2")));
         assert!(layout.includes(&address("127.0.0.3:3")));
         assert!(!layout.includes(&address("127.0.0.9:3")));
-        assert_eq!(Layout::cluster(&array(&[]), nodes, &address("one:1")), None);
+        assert_eq!(
+            Layout::cluster(&EMPTY_ARRAY, nodes, &address("one:1")),
+            None
+        );
     }
 }

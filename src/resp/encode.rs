@@ -6,6 +6,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 
 pub const OK: Bytes = Bytes::from_static(b"+OK\r\n");
+pub const EMPTY_ARRAY: Bytes = Bytes::from_static(b"*0\r\n");
 /// Room for a type byte, a length and two CRLFs.
 const FRAMING: usize = 16;
 
@@ -54,12 +55,24 @@ impl Protocol {
     }
 }
 
-fn put_header(out: &mut Vec<u8>, kind: u8, number: impl itoa::Integer) {
+#[inline]
+fn put_header(out: &mut Vec<u8>, kind: u8, number: usize) {
+    let digit = |number: usize| b'0' + (number % 10) as u8;
+    // Most are this short, and copying a fixed size takes no call.
+    match number {
+        ..10 => out.extend_from_slice(&[kind, digit(number), b'\r', b'\n']),
+        10..100 => out.extend_from_slice(&[kind, digit(number / 10), digit(number), b'\r', b'\n']),
+        _ => put_number(out, kind, number),
+    }
+}
+
+fn put_number(out: &mut Vec<u8>, kind: u8, number: impl itoa::Integer) {
     out.push(kind);
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
     out.extend_from_slice(b"\r\n");
 }
 
+#[inline]
 fn put_bulk(out: &mut Vec<u8>, content: &[u8]) {
     put_header(out, b'$', content.len());
     out.extend_from_slice(content);
@@ -74,7 +87,7 @@ pub fn bulk(content: impl AsRef<[u8]>) -> Bytes {
 
 pub fn integer(number: impl itoa::Integer) -> Bytes {
     let mut out = Vec::with_capacity(FRAMING);
-    put_header(&mut out, b':', number);
+    put_number(&mut out, b':', number);
     out.into()
 }
 
@@ -89,25 +102,31 @@ pub fn strings<A: AsRef<[u8]>>(items: impl IntoIterator<Item = A>) -> Bytes {
     let items: SmallVec<[A; 8]> = items.into_iter().collect();
     let size: usize = items.iter().map(|item| item.as_ref().len() + FRAMING).sum();
     let mut out = Vec::with_capacity(size + FRAMING);
-    put_header(&mut out, b'*', items.len());
-    for item in &items {
-        put_bulk(&mut out, item.as_ref());
-    }
+    put_strings(&mut out, &items);
     out.into()
 }
 
-pub fn array(elements: &[Bytes]) -> Bytes {
+/// Appends what [`strings`] would return.
+#[inline]
+pub fn put_strings(out: &mut Vec<u8>, items: &[impl AsRef<[u8]>]) {
+    put_header(out, b'*', items.len());
+    for item in items {
+        put_bulk(out, item.as_ref());
+    }
+}
+
+pub fn array(elements: &[impl AsRef<[u8]>]) -> Bytes {
     aggregate(b'*', elements)
 }
 
 /// Puts finished frames under a header of type `kind`. A map takes keys and values in turn.
-pub fn aggregate(kind: u8, elements: &[Bytes]) -> Bytes {
-    let size: usize = elements.iter().map(Bytes::len).sum();
+pub fn aggregate(kind: u8, elements: &[impl AsRef<[u8]>]) -> Bytes {
+    let size: usize = elements.iter().map(|element| element.as_ref().len()).sum();
     let mut out = Vec::with_capacity(size + FRAMING);
     let per_entry = if kind == b'%' { 2 } else { 1 };
     put_header(&mut out, kind, elements.len() / per_entry);
     for element in elements {
-        out.extend_from_slice(element);
+        out.extend_from_slice(element.as_ref());
     }
     out.into()
 }

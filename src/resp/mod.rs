@@ -18,4 +18,4 @@ pub use encode::Protocol;
 pub use inline::is_http_word;
 pub use reply_scanner::{MalformedReply, ReplyScanner};
 pub use request::{Batch, Request};
-pub use request_scanner::{ProtocolError, RequestScanner};
+pub use request_scanner::{ProtocolError, RequestScanner, leading_get};

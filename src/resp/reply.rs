@@ -52,12 +52,14 @@ pub fn string(reply: &[u8]) -> String {
     String::from_utf8_lossy(text(reply).unwrap_or_default()).into_owned()
 }
 
+#[inline]
+fn first_length(replies: &[u8]) -> Option<usize> {
+    ReplyScanner::default().scan(replies).ok()?
+}
+
 /// The replies that stand one after another in `replies`.
 pub fn each(mut replies: Bytes) -> impl Iterator<Item = Bytes> {
-    std::iter::from_fn(move || {
-        let end = ReplyScanner::default().scan(&replies).ok()??;
-        Some(replies.split_to(end))
-    })
+    std::iter::from_fn(move || Some(replies.split_to(first_length(&replies)?)))
 }
 
 /// The last of the replies that stand one after another in `replies`.
@@ -65,13 +67,26 @@ pub fn last(replies: Bytes) -> Bytes {
     each(replies).last().unwrap_or_default()
 }
 
+/// What follows the header of an array, set, push or map; nothing for other types.
+#[inline]
+fn body(reply: &[u8]) -> &[u8] {
+    let is_aggregate = matches!(reply.first(), Some(b'*' | b'~' | b'>' | b'%'));
+    match is_aggregate.then(|| length::read(reply, 1)) {
+        Some(Length::Found(_, start)) => &reply[start..],
+        _ => &[],
+    }
+}
+
 /// The children of an array, set, push or map (keys and values in turn); none for other types.
 pub fn elements(reply: &Bytes) -> impl Iterator<Item = Bytes> + use<> {
-    let is_aggregate = matches!(reply.first(), Some(b'*' | b'~' | b'>' | b'%'));
-    each(match is_aggregate.then(|| length::read(reply, 1)) {
-        Some(Length::Found(_, start)) => reply.slice(start..),
-        _ => Bytes::new(),
-    })
+    each(reply.slice_ref(body(reply)))
+}
+
+/// [`elements`], borrowed, which spares each a reference count.
+#[inline]
+pub fn children(reply: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = body(reply);
+    std::iter::from_fn(move || rest.split_off(..first_length(rest)?))
 }
 
 /// The entries of a map, or of the flat array that RESP2 sends in its place.

@@ -28,9 +28,10 @@ impl Request {
 
     /// Finds the arguments of a frame that was encoded here or scanned before.
     pub fn from_frame(frame: Bytes) -> Self {
-        let batch = Batch::single(frame);
-        let mut requests = batch.requests();
-        requests.next().expect("a frame holds one command")
+        let mut scanner = RequestScanner::trusting();
+        let scanned = scanner.scan_array(&frame);
+        assert!(matches!(scanned, Ok(Some(_))), "a frame holds one command");
+        scanner.finish(frame)
     }
 
     #[inline]
@@ -114,8 +115,7 @@ impl Batch {
     }
 
     pub fn requests(&self) -> impl Iterator<Item = Request> {
-        let mut scanner = RequestScanner::default();
-        scanner.trusting = true;
+        let mut scanner = RequestScanner::trusting();
         let mut rest = self.bytes.clone();
         std::iter::from_fn(move || {
             let end = scanner.scan_array(&rest).ok()??;

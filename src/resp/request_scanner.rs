@@ -47,14 +47,44 @@ pub enum ProtocolError {
 pub struct RequestScanner {
     /// Applies the limits for a client that has yet to log in.
     pub before_login: bool,
-    /// For frames that Levee has rewritten, which may have grown a little past the limit.
-    pub(super) trusting: bool,
+    trusting: bool,
     scanned: usize,
     missing_args: usize,
     spans: Spans,
 }
 
+/// The key and the length of a plain GET, if `input` begins with a whole one. It is the commonest
+/// command by far, and finding it this way builds nothing.
+#[inline]
+pub fn leading_get(input: &[u8]) -> Option<(&[u8], usize)> {
+    let (head @ (b"*2\r\n$3\r\nGET\r\n$" | b"*2\r\n$3\r\nget\r\n$"), _) =
+        input.split_first_chunk()?
+    else {
+        return None;
+    };
+    let Length::Found(size @ 0..=MAX_ARGUMENT, start) = length::read(input, head.len()) else {
+        return None;
+    };
+    let (key, rest) = input[start..].split_at_checked(size as usize)?;
+    rest.starts_with(b"\r\n")
+        .then_some((key, start + key.len() + 2))
+}
+
 impl RequestScanner {
+    /// For frames that Levee has rewritten, which may have grown a little past the limit.
+    pub(super) fn trusting() -> Self {
+        Self {
+            trusting: true,
+            ..Self::default()
+        }
+    }
+
+    /// Whether it has read nothing of the next command, so that others may take from the input.
+    #[inline]
+    pub fn is_between_requests(&self) -> bool {
+        self.scanned == 0
+    }
+
     /// Takes the next whole command off the front of `input`. An inline one comes back as an array.
     #[inline]
     pub fn next(&mut self, input: &mut BytesMut) -> Result<Option<Request>, ProtocolError> {

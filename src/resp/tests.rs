@@ -153,6 +153,19 @@ proptest! {
     }
 
     #[test]
+    fn a_leading_get_is_what_the_scanner_finds(key in content(), damage in any::<(usize, u8)>()) {
+        let get = encode::strings([&b"GET"[..], &key]);
+        prop_assert_eq!(leading_get(&get.repeat(2)).map(|(key, end)| (key.to_vec(), end)), Some((key, get.len())));
+        prop_assert!((0..get.len()).all(|end| leading_get(&get[..end]).is_none()));
+        let mut damaged = get.to_vec();
+        damaged[damage.0 % get.len()] = damage.1;
+        if let Some((key, end)) = leading_get(&damaged) {
+            let expected = vec![vec![b"GET".to_vec(), key.to_vec()]];
+            prop_assert_eq!(scan_requests(&[&damaged[..end]]), (expected, None));
+        }
+    }
+
+    #[test]
     fn noise_gives_the_same_result_at_every_cut(noise in "([*$%+]-?[0-3]{0,2}\r\n|[ab\"' \r\n\\\\]){0,16}") {
         let whole = [noise.as_bytes()];
         for pieces in cuts(noise.as_bytes()) {

@@ -114,7 +114,7 @@ impl Copier {
     /// Only a value that Redis holds is copied: it says nothing when an absent key is deleted.
     async fn fetch(&self, key: Bytes) -> Option<()> {
         let (route, sent) = (self.pool.route().ok()?, Instant::now());
-        if self.local.get(&key, sent).is_some() {
+        if self.local.copies().get(&key, sent).is_some() {
             return None;
         }
         let link = route.link(Slot::of(&key));

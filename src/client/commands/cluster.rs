@@ -9,7 +9,7 @@ use crate::client::session::Session;
 use crate::client::upstream::Upstream;
 use crate::command::{SLOT_COUNT, Slot};
 use crate::redis::Address;
-use crate::resp::encode::{array, bulk, integer};
+use crate::resp::encode::{EMPTY_ARRAY, array, bulk, integer};
 use crate::resp::{Request, reply};
 
 const LAST_SLOT: usize = SLOT_COUNT - 1;
@@ -49,7 +49,7 @@ pub(super) async fn run(session: &Session, upstream: &Upstream, request: &Reques
         "replicas" | "slaves"
             if request.count() == 3 && request.arg(2) == node_id(session).as_bytes() =>
         {
-            Ok(array(&[]))
+            Ok(EMPTY_ARRAY)
         }
         "slots" | "shards" | "nodes" | "info" | "myid" | "myshardid" | "links" => {
             let theirs = checked(upstream.ask(request).await)?;
@@ -124,7 +124,7 @@ fn describe(session: &Session, subcommand: &str, theirs: &Bytes) -> Bytes {
             });
             protocol.verbatim(&lines.collect::<String>())
         }
-        "links" => array(&[]),
+        "links" => EMPTY_ARRAY,
         _ => bulk(id),
     }
 }

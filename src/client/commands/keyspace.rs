@@ -15,14 +15,14 @@ const NODES_PER_CURSOR: u64 = 1024;
 /// How often RANDOMKEY may draw one of Levee's keys before it searches instead.
 const DRAWS: usize = 16;
 
-pub(super) fn is_hidden(key: &Bytes) -> bool {
+pub(super) fn is_hidden(key: &[u8]) -> bool {
     reply::text(key).is_some_and(side_key::is_reserved)
 }
 
 /// An array of keys without the hidden ones.
-pub(super) fn visible(keys: &Bytes) -> Bytes {
+pub(super) fn visible(keys: &[u8]) -> Bytes {
     encode::array(
-        &reply::elements(keys)
+        &reply::children(keys)
             .filter(|key| !is_hidden(key))
             .collect::<Vec<_>>(),
     )

@@ -180,7 +180,7 @@ pub(super) async fn hello(
     let fields = reply::pairs(&description).map(|(key, value)| match reply::string(&key) {
         key if key == "id" => (key, encode::integer(session.peer.id)),
         key if key == "proto" => (key, encode::integer(session.protocol() as u8)),
-        key if key == "modules" && is_remembered => (key, encode::array(&[])),
+        key if key == "modules" && is_remembered => (key, encode::EMPTY_ARRAY),
         key => (key, value),
     });
     Ok(session.protocol().map(fields))

@@ -4,10 +4,11 @@
 //! wait (see [`entry::Hold`]) keeps all later ones waiting too. Whatever a command needs after its
 //! first reply is done by a task that reports to the same mailbox as the links.
 
+mod counting;
 mod detour;
 mod entry;
+mod local;
 mod peek;
-mod reads;
 mod sequel;
 mod strict;
 mod window;
@@ -133,6 +134,10 @@ impl Pipeline {
         self.largest_reply
     }
 
+    pub fn reserve(&mut self, entries: usize) {
+        self.entries.reserve(entries);
+    }
+
     #[inline]
     pub fn push(&mut self, mut entry: Entry, manner: Manner) {
         if self.current().backend.is_moving(entry.slot) {
@@ -153,12 +158,17 @@ impl Pipeline {
 
     /// Queues a reply that is already known.
     pub fn answer(&mut self, reply: Bytes, manner: Manner) {
+        self.answer_in_round(reply, manner);
+        self.end_round();
+    }
+
+    fn answer_in_round(&mut self, reply: Bytes, manner: Manner) {
         let mut entry = Entry::new(
             Batch::default(),
             Footprint::unmapped(Slot::None),
             Sequel::None,
         );
-        (entry.manner, entry.ends_round) = (manner, true);
+        entry.manner = manner;
         self.entries.push_back(entry);
         self.finish(self.entries.len() - 1, reply);
     }
@@ -174,7 +184,9 @@ impl Pipeline {
         if self.bounced > 0 {
             self.start_detours();
         }
-        let mut local_pass = self.local_pass();
+        let mut local_pass = (self.released < self.entries.len())
+            .then(|| self.local_pass())
+            .flatten();
         while let Some(entry) = self.entries.get(self.released) {
             let index = self.released;
             match entry.stage {
@@ -281,7 +293,7 @@ impl Pipeline {
     #[inline]
     fn proceed(&mut self, index: usize, reply: Bytes) {
         let entry = &self.entries[index];
-        reads::note(self.current(), entry, &reply);
+        counting::note(self.current(), entry, &reply);
         if !entry.sequel.is_due(self.current(), &entry.batch, &reply) {
             self.finish(index, reply);
         } else if !self.start_peek(index, &reply) {

@@ -23,16 +23,17 @@ impl Pipeline {
         let request = Request::from_frame(entry.batch.bytes.clone());
         let ticket = self.first_ticket + index as u64;
         let peek = (request.count() == 2)
-            .then(|| cache.peek(&request.shared_arg(1), entry.slot, &self.mailbox, ticket));
+            .then(|| cache.peek(request.arg(1), entry.slot, &self.mailbox, ticket));
         let Some(mapping) = peek.flatten() else {
             return false;
         };
+        let absent = match mapping.null_value() {
+            Some(sentinel) => shaped_like(miss, encode::bulk(sentinel)),
+            None => shaped_like(miss, upstream.pool.identity().protocol.null()),
+        };
+        let metrics = mapping.metrics;
         let entry = &mut self.entries[index];
-        entry.peeked = Some(mapping.metrics);
-        entry.reply = mapping
-            .null_value()
-            .map(encode::bulk)
-            .map_or_else(|| miss.clone(), |sentinel| shaped_like(miss, sentinel));
+        (entry.peeked, entry.reply) = (Some(metrics), absent);
         entry.stage = Stage::Peeking;
         true
     }

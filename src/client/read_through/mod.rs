@@ -30,8 +30,7 @@ pub(super) const LOADS_PER_COMMAND: usize = 1024;
 /// Whether a reply to GET, GETEX or MGET holds a nil.
 #[inline]
 pub(super) fn has_miss(reply: &Bytes) -> bool {
-    reply::is_null(reply)
-        || (reply[0] == b'*' && reply::elements(reply).any(|value| reply::is_null(&value)))
+    reply::is_null(reply) || (reply[0] == b'*' && reply::children(reply).any(reply::is_null))
 }
 
 /// Replaces each nil in the reply to GET, GETEX or MGET. One failed load fails the command.
