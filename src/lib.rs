@@ -4,7 +4,11 @@
 
 pub mod units;
 
+pub mod text;
+
 pub mod log;
+
+pub mod runtime;
 
 pub mod resp;
 

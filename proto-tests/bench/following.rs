@@ -16,8 +16,6 @@ use crate::traffic::{Exchange, WARM_KEYS};
 const WRITES_PER_SECOND: u32 = 1_000;
 /// So that a reader which waits for its change leaves the processor to those who bring it.
 const PAUSE_BETWEEN_READS: Duration = Duration::from_micros(100);
-/// The one reader takes about a millisecond for each change. Given them all, it would time its own backlog.
-const WRITES_PER_SAMPLE: usize = 5;
 const ROWS_PER_UPDATE: usize = 1_000;
 
 /// A table whose rows all begin with version 0.
@@ -134,8 +132,7 @@ fn strict_against_eventual(bench: &Bench, table: &Table) -> Result<()> {
     Ok(())
 }
 
-/// One thread updates cached rows on a schedule. Another reads a sample of the keys until they show
-/// the change; time that a change spends waiting for that thread counts too.
+/// One thread updates cached rows on a schedule. Another reads their keys until they show it.
 fn freshness(
     bench: &Bench,
     table: &Table,
@@ -153,12 +150,7 @@ fn freshness(
     let mut session = table.schema.session()?;
     let began = Instant::now();
     let mut delays = thread::scope(|scope| {
-        let reader = scope.spawn(|| {
-            let delays = committed
-                .into_iter()
-                .map(|(id, at)| delay(&mut client, id, &version, at));
-            delays.collect::<Result<Vec<_>>>()
-        });
+        let reader = scope.spawn(|| delays(&mut client, committed, &version));
         let commits = commits;
         for id in ids.clone() {
             let due = began + Duration::from_secs(id as u64) / WRITES_PER_SECOND;
@@ -166,9 +158,7 @@ fn freshness(
             session.run(&format!(
                 "UPDATE items SET version = {version} WHERE id = {id}"
             ))?;
-            if id % WRITES_PER_SAMPLE == 0 {
-                commits.send((id, Instant::now())).ok();
-            }
+            commits.send((id, Instant::now())).ok();
         }
         drop(commits);
         reader.join().map_err(|_| anyhow!("the reader failed"))?
@@ -179,13 +169,30 @@ fn freshness(
     Ok([rate, millis(50), millis(99), millis(100)])
 }
 
-fn delay(client: &mut Client, id: usize, version: &str, committed: Instant) -> Result<Duration> {
-    let key = format!("item:{id}");
-    while client.run(["GET", &key])?.text() != version {
-        ensure!(committed.elapsed() < PATIENCE, "{key} stays stale");
-        thread::sleep(PAUSE_BETWEEN_READS);
+/// For each commit, the time until its key showed `version`. All that are due are read together.
+fn delays(
+    client: &mut Client,
+    commits: mpsc::Receiver<(usize, Instant)>,
+    version: &str,
+) -> Result<Vec<Duration>> {
+    let (mut delays, mut stale) = (Vec::new(), Vec::new());
+    while let Ok(commit) = commits.recv() {
+        stale.push(commit);
+        while let Some((id, committed)) = stale.first() {
+            ensure!(committed.elapsed() < PATIENCE, "item:{id} stays stale");
+            stale.extend(commits.try_iter());
+            let gets = stale
+                .iter()
+                .map(|(id, _)| ["GET".into(), format!("item:{id}")]);
+            let mut replies = client.pipeline(gets)?.into_iter();
+            let fresh = stale.extract_if(.., |_| {
+                replies.next().is_some_and(|it| it.text() == version)
+            });
+            delays.extend(fresh.map(|(_, committed)| committed.elapsed()));
+            thread::sleep(PAUSE_BETWEEN_READS);
+        }
     }
-    Ok(committed.elapsed())
+    Ok(delays)
 }
 
 /// The rows change while Levee is stopped, so that the writer's own speed is not measured.

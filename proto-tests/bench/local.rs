@@ -3,8 +3,9 @@
 use std::iter::repeat_with;
 
 use anyhow::Result;
-use levee::sandbox::Redis;
+use levee::sandbox::{Redis, wait_until};
 
+use crate::following::counter;
 use crate::load::{Load, preload};
 use crate::mapped::{Shop, key};
 use crate::options::Peer;
@@ -46,6 +47,13 @@ pub fn compare(bench: &Bench, shop: &Shop) -> Result<()> {
             load.run(repeat_with(skewed))
         }))
     });
+    let contenders = contenders.collect::<Result<Vec<_>>>()?;
+    // Copies are made at a bounded rate, and the figures are for the state that follows.
+    wait_until("every key has its copy", || {
+        let before = counter(&levee, "local_hits")?;
+        preload(&Peer::of("Levee", &levee), options, &gets)?;
+        Ok(counter(&levee, "local_hits")? - before >= keys as f64)
+    })?;
     let title = format!("Zipf reads of {keys} keys, pipeline 32; the DB column is Redis's CPU");
-    report::compare(bench, &title, &contenders.collect::<Result<Vec<_>>>()?)
+    report::compare(bench, &title, &contenders)
 }

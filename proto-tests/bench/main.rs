@@ -5,6 +5,7 @@ mod cold;
 mod commands;
 mod following;
 mod forwarding;
+mod jobs;
 mod load;
 mod local;
 mod mapped;
@@ -13,7 +14,10 @@ mod options;
 mod recipe;
 mod report;
 mod scale;
+mod system_calls;
 mod traffic;
+
+use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use clap::Parser;
@@ -55,6 +59,7 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let options = Options::parse();
+    system_calls::WANTED.store(options.system_calls, Ordering::Relaxed);
     let cores = Cores::split()?;
     // The servers inherit this.
     cores.give_other_cores(std::process::id())?;
@@ -80,7 +85,15 @@ fn main() -> Result<()> {
         scale::idle(&bench)?;
         scale::workers(&bench)?;
     }
-    if wanted(Workload::Hits) || wanted(Workload::Cold) || wanted(Workload::Local) {
+    if [
+        Workload::Hits,
+        Workload::Cold,
+        Workload::Local,
+        Workload::Jobs,
+    ]
+    .into_iter()
+    .any(wanted)
+    {
         let shop = mapped::Shop::start(&bench)?;
         if wanted(Workload::Hits) {
             mapped::compare_hits(&bench, &shop)?;
@@ -90,6 +103,9 @@ fn main() -> Result<()> {
         }
         if wanted(Workload::Cold) {
             cold::compare(&bench, &shop)?;
+        }
+        if wanted(Workload::Jobs) {
+            jobs::measure(&bench, &shop)?;
         }
     }
     if wanted(Workload::Following) {

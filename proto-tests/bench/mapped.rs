@@ -12,7 +12,6 @@ use crate::report::{self, Contender};
 use crate::traffic::{self, Exchange, WARM_KEYS, any};
 
 const MAPPINGS: usize = 100;
-const ROWS: usize = 300_000;
 const ROWS_PER_INSERT: usize = 10_000;
 
 pub struct Shop {
@@ -28,7 +27,7 @@ impl Shop {
         // Logging every query would count as the database's work.
         let database = Database::start(&["--general-log=0", "--innodb-buffer-pool-size=512M"])?;
         let schema = database.create_schema("bench")?;
-        let rows = bench.options.key_count(ROWS);
+        let rows = bench.options.key_count(bench.options.rows.get());
         let value_size = bench.options.value_size.get();
         let mut session = schema.session()?;
         let body = match value_size {
@@ -83,15 +82,19 @@ pub fn key(mapping: usize, id: usize) -> String {
 pub fn compare_hits(bench: &Bench, shop: &Shop) -> Result<()> {
     let options = &bench.options;
     let levee = bench.levee("")?;
-    let plain = Peer::of("plain keys, no mappings", &levee);
+    let plain = Peer::of("no mappings", &levee);
     let mapped = Peer::of("mapped keys", &shop.proxy);
     let absent = Peer::of("null markers", &shop.proxy);
 
     let keys = options.key_count(WARM_KEYS);
-    let (sets, gets) = traffic::plain(keys, shop.value_size);
-    preload(&plain, options, &sets)?;
     let from = |first| Vec::from_iter((first..first + keys).map(|id| shop.get(id % MAPPINGS, id)));
-    let cases = [(plain, gets), (mapped, from(0)), (absent, from(shop.rows))];
+    // The plain proxy reads the very same keys, so that Redis has the same work.
+    preload(&mapped, options, &from(0))?;
+    let cases = [
+        (plain, from(0)),
+        (mapped, from(0)),
+        (absent, from(shop.rows)),
+    ];
     compare_gets(bench, &format!("GET hits with {MAPPINGS} mappings"), &cases)
 }
 

@@ -11,6 +11,7 @@ use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 
 use crate::options::Peer;
+use crate::system_calls::Tally;
 
 pub struct Cores {
     pub proxy: usize,
@@ -99,12 +100,14 @@ pub struct Sample {
     pub p99: f64,
     pub resident_mib: f64,
     pub wake_ups: f64,
+    pub system_calls: Option<f64>,
     pub database_cpu: Option<f64>,
 }
 
 pub struct Meter {
     watched: Watched,
     cpu: Duration,
+    system_calls: Option<Tally>,
     wake_ups: f64,
     database_cpu: Option<Duration>,
     started: Instant,
@@ -116,6 +119,7 @@ impl Meter {
     pub fn start(watched: Watched) -> Result<Self> {
         Ok(Self {
             watched,
+            system_calls: Tally::start(watched.proxy)?,
             wake_ups: wake_ups(watched.proxy)?,
             cpu: cpu_time(watched.proxy)?,
             database_cpu: watched.database.map(cpu_time).transpose()?,
@@ -154,6 +158,11 @@ impl Meter {
             resident_mib: resident_mib(self.watched.proxy)?,
             wake_ups: (wake_ups(self.watched.proxy)? - self.wake_ups) / requests,
             database_cpu,
+            system_calls: self
+                .system_calls
+                .map(Tally::finish)
+                .transpose()?
+                .map(|calls| calls / requests),
         })
     }
 }

@@ -36,6 +36,9 @@ pub struct Options {
     /// How long each contender runs in each round
     #[arg(long, default_value = "2", value_parser = seconds)]
     pub seconds: Duration,
+    /// Rows in the table that cold keys, `warm` and `verify` read
+    #[arg(long, value_name = "N", default_value = "300000")]
+    pub rows: NonZeroUsize,
     /// Rows that change in each round of catching up
     #[arg(long, value_name = "N", default_value = "300000")]
     pub changed_rows: NonZeroUsize,
@@ -48,6 +51,9 @@ pub struct Options {
     /// Also measure this running proxy. It is pinned to the proxy's core, and gets keys `bench:*`
     #[arg(long = "proxy", value_name = "NAME,IP:PORT,PID", value_parser = peer)]
     pub peers: Vec<Peer>,
+    /// Also count system calls. It needs `perf` and root, and raises the CPU figures
+    #[arg(long)]
+    pub system_calls: bool,
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -73,6 +79,8 @@ pub enum Workload {
     Hits,
     /// Filling cold keys, beside the cache-aside recipe
     Cold,
+    /// `levee warm` and `levee verify --all`
+    Jobs,
     /// Strict beside eventual reads, the time from a commit to a fresh read, and rows followed
     Following,
     /// Building a Bloom filter, and asking it for absent keys

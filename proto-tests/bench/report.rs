@@ -24,14 +24,23 @@ impl<'a> Contender<'a> {
 /// A heading, the decimals shown, and the figure.
 type Column = (&'static str, usize, fn(&Sample) -> Option<f64>);
 
-const COLUMNS: [Column; 7] = [
+const COLUMNS: [Column; 8] = [
     ("CPU µs/request", 2, |sample| Some(sample.cpu)),
     ("requests/s", 0, |sample| Some(sample.per_second)),
     ("p50 µs", 0, |sample| Some(sample.p50)),
     ("p99 µs", 0, |sample| Some(sample.p99)),
     ("memory MiB", 1, |sample| Some(sample.resident_mib)),
     ("wake-ups/request", 3, |sample| Some(sample.wake_ups)),
+    ("system calls/request", 3, |sample| sample.system_calls),
     ("DB CPU µs/key", 2, |sample| sample.database_cpu),
+];
+
+/// Against the first contender.
+const RATIOS: [Column; 4] = [
+    ("CPU ratio", 2, |sample| Some(sample.cpu)),
+    ("rate ratio", 2, |sample| Some(sample.per_second)),
+    ("p99 ratio", 2, |sample| Some(sample.p99)),
+    ("DB ratio", 3, |sample| sample.database_cpu),
 ];
 
 pub fn preamble(bench: &Bench) -> Result<()> {
@@ -80,9 +89,16 @@ pub fn compare(bench: &Bench, title: &str, contenders: &[Contender]) -> Result<(
         let cells = figures.iter().map(|rounds| summary(rounds, decimals));
         table.push(column(heading, cells));
     }
-    if let Some(cpu) = figures(|sample| Some(sample.cpu)) {
-        let ratio = |rounds: &Vec<f64>| format!("{:.2}×", median(rounds) / median(&cpu[0]));
-        table.push(column("CPU vs first", cpu.iter().map(ratio)));
+    for (heading, decimals, figure) in RATIOS {
+        let Some(figures) = figures(figure) else {
+            continue;
+        };
+        // Round by round, so that a change in the machine's speed cancels out.
+        let ratio = |rounds: &Vec<f64>| {
+            let ratios = rounds.iter().zip(&figures[0]).map(|(it, first)| it / first);
+            format!("{:.decimals$}×", median(&Vec::from_iter(ratios)))
+        };
+        table.push(column(heading, figures.iter().map(ratio)));
     }
     print(&table);
     Ok(())

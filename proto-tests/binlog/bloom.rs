@@ -37,8 +37,8 @@ fn absent_rows_cost_no_query_and_leave_no_marker() {
     );
     assert_eq!(
         stack.direct("").number("DBSIZE"),
-        4,
-        "the lease, the stream, the checkpoints and the edition"
+        3,
+        "the lease, the stream and the checkpoints"
     );
     assert!(client.counter("position_queries") < 300);
     assert_eq!(client.line("GET product:41"), bulk(41));

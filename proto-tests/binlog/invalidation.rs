@@ -174,7 +174,7 @@ fn what_is_stored_has_a_version_and_the_stream_is_capped() {
     };
     assert_eq!(own_keys(node, "follower").len(), 1);
     assert_starts(checkpoint(node), "ok ");
-    assert_eq!(node.connect().number("DBSIZE"), 4);
+    assert_eq!(node.connect().number("DBSIZE"), 3);
     assert_eq!(client.line("KEYS *"), array([""; 0]));
 
     // About 90 KB of keys each.

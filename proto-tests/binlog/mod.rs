@@ -118,7 +118,14 @@ fn own_keys(node: &Redis, kind: &str) -> Vec<String> {
 #[track_caller]
 fn checkpoint(node: &Redis) -> String {
     let key = own_keys(node, "checkpoints").remove(0);
-    node.connect().call(["HVALS", &key]).value().items()[0].text()
+    let field = checkpoint_field(node, &key);
+    node.connect().call(["HGET", &key, &field]).text()
+}
+
+fn checkpoint_field(node: &Redis, key: &str) -> String {
+    let fields = node.connect().call(["HKEYS", key]).value();
+    let mut fields = fields.items().iter().map(Value::text);
+    fields.find(|it| !it.starts_with("edition:")).unwrap()
 }
 
 /// Keeps every proxy from following, by holding the lease in their place.

@@ -62,6 +62,18 @@ fn the_rights_in_the_manual_are_enough() {
         [OK, &bulk("new")]
     );
     assert_eq!(client.line("LEVEE INVALIDATE MAPPING product:<id>"), OK);
+    client.line("SET plain 1");
+    assert_eq!(client.line("WAIT 0 0"), integer(0));
+    for command in ["CLIENT LIST", "LEVEE EXPLAIN product:1"] {
+        assert!(!client.line(command).is_error(), "{command}");
+    }
+    let mut check = std::process::Command::new(LEVEE);
+    let output = check
+        .arg("check")
+        .current_dir(proxy.folder().path())
+        .output();
+    let report = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(report.contains("may lease, fill and delete"), "{report}");
     for node in cluster.nodes() {
         assert_eq!(node.connect().line("ACL LOG"), "*0\r\n");
     }

@@ -218,7 +218,7 @@ fn one_checkpoint_that_is_ahead_of_the_server_sweeps() {
     // As if this node had followed a database primary that died with its last commits.
     let node = stack.redis.node_for("product:1");
     let key = own_keys(node, "checkpoints").remove(0);
-    let field = node.connect().call(["HKEYS", &key]).value().items()[0].text();
+    let field = checkpoint_field(node, &key);
     node.run(["HSET", &key, &field, &format!("{}000", checkpoint(node))])
         .unwrap();
     node.run(["SET", "product:1", "rolled back", "EX", "600"])

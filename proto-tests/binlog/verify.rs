@@ -70,3 +70,19 @@ fn a_change_that_is_on_its_way_is_no_difference() {
         assert_eq!(outcome.join().unwrap(), (true, report.into()));
     });
 }
+
+#[test]
+fn a_row_that_cannot_be_loaded_is_named_and_the_rest_are_compared() {
+    let by_name = "[[mapping]]\nkey = 'id:<name>'\nttl = '1h'\n\
+        sql = 'SELECT id FROM products WHERE name = :name'";
+    let stack = Stack::on_node(SHOP, by_name);
+    stack.connect().line("MGET id:lamp id:desk");
+    stack.sql("UPDATE products SET name = 'lamp' WHERE name <> 'desk'");
+    stack.connect().line("SET id:desk 0 EX 600");
+    let (is_clean, report) = verify(&stack, &["--all"]);
+    assert!(
+        !is_clean && report.contains("id:lamp cannot be loaded: mapping id:<name>"),
+        "{report}"
+    );
+    assert!(report.contains("id:desk differs"), "{report}");
+}

@@ -56,3 +56,14 @@ fn warm_stores_only_what_a_proxy_will_invalidate() {
     });
     assert_eq!(verdict("product:7"), "absent");
 }
+
+#[test]
+fn check_finds_a_misspelt_table_in_changes() {
+    let (schema, redis) = (schema(SHOP), redis());
+    let mapping = format!("{PRODUCTS}changes.prodcts = 'sweep'");
+    let shell = Shell::with_config(&config(&redis.url(), &schema.url(), &mapping));
+    shell
+        .run(&["check"])
+        .fails()
+        .says(&["changes names prodcts"]);
+}

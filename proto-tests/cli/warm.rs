@@ -46,6 +46,15 @@ fn it_fills_every_key_in_batches_and_keeps_what_is_there() {
 }
 
 #[test]
+fn a_key_with_rows_on_many_pages_is_warmed_once() {
+    let groups = mapping("group:<grp>", "SELECT id FROM items WHERE grp = :grp");
+    let stack = Stack::on_node(ITEMS, &format!("{groups}rows = 'many'\n"));
+    stack.sql("UPDATE items SET grp = id % 12");
+    let output = Shell::with_config(&stack.config).run(&["warm"]);
+    output.passes().says(&["12 stored, 0 left as they were"]);
+}
+
+#[test]
 fn it_waits_its_turn_under_tight_limits() {
     let limits = "max_queries_per_second = 10\nqueue_timeout = '50ms'\n";
     let stack = Stack::on_node(ITEMS, &format!("{limits}{}", items()));

@@ -2,8 +2,7 @@
 
 #![no_main]
 
-use bytes::BytesMut;
-use levee::resp::{Batch, ProtocolError, Request, RequestScanner, encode};
+use levee::resp::{Batch, Input, ProtocolError, Request, RequestScanner, encode};
 
 /// The frames found, and the error that ended the scan.
 fn scan<'a>(
@@ -12,9 +11,9 @@ fn scan<'a>(
 ) -> (Vec<Vec<u8>>, Option<ProtocolError>) {
     let mut scanner = RequestScanner::default();
     scanner.before_login = before_login;
-    let (mut input, mut frames) = (BytesMut::new(), Vec::new());
+    let (mut input, mut frames) = (Input::default(), Vec::new());
     for piece in pieces {
-        input.extend_from_slice(piece);
+        input.open.extend_from_slice(piece);
         loop {
             match scanner.next(&mut input) {
                 Ok(None) => break,
@@ -31,7 +30,7 @@ fn checked(request: &Request) -> Vec<u8> {
     assert!(request.count() > 0);
     let mut spelled = Vec::new();
     levee::sandbox::encode(request.args_from(0), &mut spelled);
-    assert_eq!(request.frame(), &spelled);
+    assert_eq!(request.frame()[..], spelled);
     assert_eq!(encode::strings(request.args_from(0)), spelled);
     for (index, argument) in request.args_from(0).enumerate() {
         let text = String::from_utf8_lossy(argument);

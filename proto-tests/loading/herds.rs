@@ -1,5 +1,7 @@
 //! Many readers, one load.
 
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use crate::support::*;
@@ -122,4 +124,26 @@ fn another_proxy_takes_over_from_a_killed_holder() {
         assert_eq!(waiter.read(), bulk("lamp"));
     }
     assert_eq!(stack.load_count(), 2);
+}
+
+#[test]
+fn a_row_that_is_stored_between_a_miss_and_its_claim_is_not_loaded_again() {
+    static IS_HELD: AtomicBool = AtomicBool::new(false);
+    let stack = Stack::on_node(SHOP, PRODUCTS);
+    let redis = &stack.redis.nodes()[0];
+    let with_late_misses = relay(redis, |bytes, proxy| {
+        if bytes == NIL.as_bytes() && !IS_HELD.swap(true, SeqCst) {
+            eventually("the miss may go on", || !IS_HELD.load(SeqCst));
+        }
+        proxy.write_all(bytes)
+    });
+    let slow = proxy(&stack.config.replace(&redis.url(), &with_late_misses));
+    let mut late = slow.connect();
+    late.send(["GET", "product:1"]);
+    eventually("it has missed", || IS_HELD.load(SeqCst));
+    assert_eq!(stack.connect().line("GET product:1"), bulk("lamp"));
+    IS_HELD.store(false, SeqCst);
+    assert_eq!(late.read(), bulk("lamp"));
+    assert_eq!(stack.load_count(), 1);
+    assert_eq!(redis.connect().number("DBSIZE"), 1, "no lease is left");
 }

@@ -35,8 +35,9 @@ fn each_mapping_has_its_own_counts() {
         "null_hits_total",
         "queries_total",
         "fills_total",
+        "null_markers_total",
     ];
-    assert_eq!(names.map(product), [4.0, 4.0, 1.0, 3.0, 3.0]);
+    assert_eq!(names.map(product), [4.0, 4.0, 1.0, 3.0, 2.0, 1.0]);
     let names = [
         "batch_keys_sum",
         "load_seconds_count",

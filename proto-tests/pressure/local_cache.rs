@@ -170,3 +170,28 @@ fn copies_are_bounded_in_bytes() {
     eventually("some are copied", || local_share() > 20);
     assert!((0..10).all(|_| local_share() < 250));
 }
+
+#[test]
+fn copies_in_a_pipeline_keep_their_place_and_heed_the_connection_state() {
+    let stack = Stack::on_node(SHOP, &local());
+    let mut client = stack.connect();
+    await_copy(&mut client, &stack, "MGET product:1 product:2");
+    let (lamp, desk) = (&bulk("lamp")[..], &bulk("desk")[..]);
+    let script = [
+        ("GET product:1", lamp),
+        ("GET unmapped", NIL),
+        ("get product:2", desk),
+        ("MULTI", OK),
+        ("GET product:1", "+QUEUED\r\n"),
+        ("EXEC", &array([lamp])),
+        ("GET product:2", desk),
+    ];
+    let (commands, replies): (Vec<_>, Vec<_>) = script.repeat(100).into_iter().unzip();
+    assert_eq!(client.lines(commands), replies);
+
+    client.send(["CLIENT", "REPLY", "SKIP"]);
+    client.send(["GET", "product:1"]);
+    assert_eq!(client.line("GET product:2"), desk);
+    client.line("SUBSCRIBE news");
+    assert_starts(client.error("GET product:1"), "ERR Can't execute");
+}

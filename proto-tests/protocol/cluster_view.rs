@@ -140,6 +140,16 @@ fn a_script_runs_after_a_failover_on_a_new_node_and_in_another_slot() {
 }
 
 #[test]
+fn a_script_that_one_node_ran_runs_in_a_transaction_on_another() {
+    let cluster = Cluster::start(3, 0, &[]).unwrap();
+    let proxy = proxy_for(&cluster.url());
+    let mut client = proxy.connect();
+    assert_eq!(client.call(["EVAL", "return 1", "1", "a"]), integer(1));
+    let evalsha = "EVALSHA e0e1f9fabfc9d4800c877a703b823ac0578ff8db 1 b";
+    assert_eq!(client.lines(["MULTI", evalsha, "EXEC"])[2], "*1\r\n:1\r\n");
+}
+
+#[test]
 fn a_script_flush_that_one_node_misses_is_not_undone_on_the_others() {
     let cluster = Cluster::start(3, 0, &[]).unwrap();
     let proxy = proxy_for(&cluster.url());

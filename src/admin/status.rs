@@ -15,6 +15,7 @@ use crate::metrics::{self, MappingMetrics};
 use crate::mysql::{BreakerState, Loader};
 use crate::redis::{Address, Pool};
 use crate::resp::reply;
+use crate::text::readable_key;
 
 /// A node that takes longer is shown as down. It holds up the report this long.
 const PROBE_TIMEOUT: Duration = Duration::from_millis(500);
@@ -100,7 +101,7 @@ impl Subject<'_> {
             .iter()
             .flat_map(|it| it.failing_keys(KEYS_SHOWN));
         let failing = failing.map(|(key, streak)| FailingKey {
-            key: legible(&key),
+            key: readable_key(&key),
             failures: streak.failures,
             seconds_ago: streak.last.elapsed().as_secs(),
             error: streak.error.to_string(),
@@ -119,7 +120,9 @@ impl Subject<'_> {
                 queued: health.queued,
                 follows_binlog: self.follows_binlog,
             }),
-            hot_keys: hot_keys.map(|(key, rate)| (legible(&key), rate)).collect(),
+            hot_keys: hot_keys
+                .map(|(key, rate)| (readable_key(&key), rate))
+                .collect(),
             failing_keys: failing.collect(),
         }
     }
@@ -208,29 +211,5 @@ impl Status {
             line
         }));
         lines
-    }
-}
-
-/// Any bytes as text, such that no two keys look alike and none can disturb what surrounds it.
-fn legible(key: &[u8]) -> String {
-    let mut text = String::new();
-    for chunk in key.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            match character {
-                '"' | '\'' => text.push(character),
-                _ => text.extend(character.escape_debug()),
-            }
-        }
-        _ = write!(text, "{}", chunk.invalid().escape_ascii());
-    }
-    text
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_key_is_shown_whatever_its_bytes() {
-        let key = [r#"é"\x:"#.as_bytes(), b"\xff\n", "\u{202e}".as_bytes()].concat();
-        assert_eq!(super::legible(&key), r#"é"\\x:\xff\n\u{202e}"#);
     }
 }

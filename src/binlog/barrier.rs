@@ -1,12 +1,9 @@
 //! The answering side of the barrier: one position query for each round of waiting requests.
 
-use std::num::NonZeroU32;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use governor::clock::Clock;
-use governor::{Quota, RateLimiter};
 use tokio::time::{sleep, timeout};
 
 use super::checkpoint::{self, Checkpoints};
@@ -15,23 +12,18 @@ use super::feed::{Position, Probe};
 use super::stream::Heard;
 use crate::cache::freshness::{Clearance, Need};
 use crate::metrics;
+use crate::mysql::Pacer;
 
 /// Spares a database that refuses connections a new one for every round.
 const PAUSE_AFTER_FAULT: Duration = Duration::from_millis(50);
-/// The share of a second's queries that may go at once.
-const BURSTS_PER_SECOND: u32 = 10;
 
 pub(super) async fn run(context: Rc<Context>, mut heard: Heard) {
     let barrier = &context.freshness.barrier;
-    let rate = context.settings.max_position_queries_per_second;
-    let burst = NonZeroU32::new(rate.get() / BURSTS_PER_SECOND).unwrap_or(NonZeroU32::MIN);
-    let limiter = RateLimiter::direct(Quota::per_second(rate).allow_burst(burst));
+    let pacer = Pacer::new(context.settings.max_position_queries_per_second);
     let mut probe = Probe::new(&context.mysql);
     loop {
         barrier.wanted().await;
-        while let Err(early) = limiter.check() {
-            sleep(early.wait_time_from(limiter.clock().now())).await;
-        }
+        pacer.wait().await;
         let Some(round) = barrier.take_round() else {
             continue;
         };

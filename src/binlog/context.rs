@@ -23,6 +23,8 @@ pub(super) struct Context {
     pub pool: Rc<Pool>,
     /// Each mapping's field among a primary's checkpoints.
     pub fields: Vec<String>,
+    /// Beside each, the field that names the edition last followed for its key pattern.
+    pub edition_fields: Vec<String>,
     /// These two belong to the proxies that have exactly our mappings.
     pub lease: OwnKey,
     pub stream: OwnKey,
@@ -46,13 +48,14 @@ pub(super) struct Anchor {
 }
 
 impl Context {
-    /// Call it inside a `LocalSet`.
+    /// Call it on a local runtime.
     pub fn new(parts: Parts) -> Rc<Self> {
         let url = parts.mysql.url.options();
         let schema = url.get_database().unwrap_or_default();
         let fields = parts.mappings.all().iter();
         let fields =
             Vec::from_iter(fields.map(|it| digest(&format!("{schema} {}", it.fingerprint()))));
+        let patterns = parts.mappings.all().iter().map(|it| digest(it.name()));
         let group = digest(&fields.join(" "));
         let slot = Slot::number(group.as_bytes());
         Rc::new(Self {
@@ -60,6 +63,7 @@ impl Context {
             lease: OwnKey::new(&format!("follower:{group}"), slot),
             stream: OwnKey::new(&format!("stream:{group}"), slot),
             anchors: RefCell::default(),
+            edition_fields: patterns.map(|it| format!("edition:{it}")).collect(),
             fields,
             parts,
         })
@@ -112,7 +116,7 @@ impl OwnKey {
     }
 }
 
-pub(super) fn digest(text: &str) -> String {
+fn digest(text: &str) -> String {
     hex::encode(Sha1::digest(text))[..NAME_LENGTH].into()
 }
 

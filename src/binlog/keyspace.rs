@@ -1,9 +1,10 @@
 //! Finding mappings' keys in Redis, and comparing them with their rows.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use bytes::Bytes;
 use futures_util::future::try_join_all;
-use std::sync::Arc;
 
 use super::context::{Context, checked, refusal};
 use crate::cache::side_key;
@@ -77,16 +78,23 @@ impl<'a> Scan<'a> {
     }
 }
 
+async fn call(context: &Context, name: &[u8], key: &[u8]) -> Result<Bytes> {
+    checked(
+        context
+            .pool
+            .call(Slot::of(key), &Batch::command([name, key]))
+            .await,
+    )
+}
+
 /// Deletes each key with a command of its own, which works while a slot migrates too.
 pub(super) async fn delete_singly(
     context: &Context,
     keys: impl IntoIterator<Item: AsRef<[u8]>>,
 ) -> Result<()> {
-    let delete = async |key: &[u8]| {
-        let command = Batch::command([b"DEL", key]);
-        checked(context.pool.call(Slot::of(key), &command).await)
-    };
-    let deletes = keys.into_iter().map(async |key| delete(key.as_ref()).await);
+    let deletes = keys
+        .into_iter()
+        .map(async |key| call(context, b"DEL", key.as_ref()).await);
     try_join_all(deletes).await.map(drop)
 }
 
@@ -94,8 +102,6 @@ pub(super) async fn delete_singly(
 pub(super) struct Cached {
     pub key: MappedKey,
     pub value: Bytes,
-    /// It lacks the expiry that Levee would have given it, so it may be the only copy of something.
-    pub is_foreign: bool,
 }
 
 impl Cached {
@@ -106,22 +112,20 @@ impl Cached {
     }
 
     pub async fn read(context: &Context, key: &MappedKey) -> Result<Option<Self>> {
-        let commands = [&b"MGET"[..], b"PTTL"].map(|name| Batch::command([name, &key.key]).bytes);
-        let replies = context
-            .pool
-            .call(Slot::of(&key.key), &Batch::join(commands))
-            .await;
-        let mut replies = reply::each(replies).map(checked);
-        let mut next = || replies.next().unwrap_or(Ok(Bytes::new()));
-        let (value, ttl) = (
-            reply::elements(&next()?).next().unwrap_or_default(),
-            next()?,
-        );
-        Ok(reply::text(&value).map(|text| Self {
+        // Unlike GET, it takes a key of another type for absent.
+        let values = call(context, b"MGET", &key.key).await?;
+        let value = reply::children(&values).next().and_then(reply::text);
+        Ok(value.map(|value| Self {
             key: key.clone(),
-            value: value.slice_ref(text),
-            is_foreign: reply::integer(&ttl) == Some(-1) && key.mapping.keeping().ttl.is_some(),
+            value: values.slice_ref(value),
         }))
+    }
+
+    /// Whether it lacks the expiry that Levee would have given it, and so may be the only copy of
+    /// something.
+    pub async fn is_foreign(&self, context: &Context) -> Result<bool> {
+        let ttl = reply::integer(&call(context, b"PTTL", &self.key.key).await?);
+        Ok(ttl == Some(-1) && self.key.mapping.keeping().ttl.is_some())
     }
 
     pub async fn differs(&self, context: &Context, is_urgent: bool) -> Result<bool, LoadError> {

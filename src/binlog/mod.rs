@@ -14,16 +14,15 @@ mod keyspace;
 mod monitor;
 mod settings;
 mod stream;
+mod sweep;
 pub mod verify;
 
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use tokio::runtime;
 use tokio::sync::watch;
-use tokio::task::{LocalSet, spawn_local};
+use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 pub use self::settings::Settings;
@@ -74,8 +73,8 @@ impl Parts {
         }
     }
 
-    /// For a process that stores rows and leaves following to the proxies. Call it inside a
-    /// `LocalSet`.
+    /// For a process that stores rows and leaves following to the proxies. Call it on a
+    /// local runtime.
     pub fn watch_checkpoints(&self) -> Arc<Freshness> {
         spawn_local(monitor::watch_checkpoints(Context::new(self.clone())));
         self.freshness.clone()
@@ -98,8 +97,15 @@ impl Parts {
         self.on_own_thread("binlog", async move || {
             let context = Context::new(parts);
             spawn_local(stream::read(context.clone(), position));
-            spawn_local(barrier::run(context.clone(), heard.clone()));
-            spawn_local(monitor::measure_lag(context.clone(), heard));
+            spawn_local(monitor::measure_lag(context.clone(), heard.clone()));
+            if context
+                .until_stopped(follower::drop_void_checkpoints(&context))
+                .await
+                .is_none()
+            {
+                return;
+            }
+            spawn_local(barrier::run(context.clone(), heard));
             spawn_local(monitor::watch_checkpoints(context.clone()));
             follower::run(context).await;
         })?;
@@ -122,7 +128,7 @@ impl Parts {
 
     /// Deletes all the keys of `mappings` now, whether the binlog is followed or not.
     pub async fn sweep(&self, mappings: &[Arc<Mapping>]) -> Result<()> {
-        follower::sweep(&Context::new(self.clone()), mappings).await
+        sweep::sweep(&Context::new(self.clone()), mappings).await
     }
 
     /// Whether the server can be followed, and each Bloom filter built.
@@ -145,23 +151,19 @@ impl Parts {
         }
     }
 
-    async fn until_stopped(&self, work: impl Future) {
+    async fn until_stopped(&self, work: impl Future<Output = ()>) -> Option<()> {
         let mut stopping = self.stopping.subscribe();
         tokio::select! {
-            _ = work => {}
-            _ = stopping.wait_for(|&stopping| stopping) => {}
+            () = work => Some(()),
+            _ = stopping.wait_for(|&stopping| stopping) => None,
         }
     }
 
     fn on_own_thread(&self, name: &str, work: impl AsyncFnOnce() + Send + 'static) -> Result<()> {
-        let runtime = runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
         let running = self.stopping.subscribe();
-        thread::Builder::new().name(name.into()).spawn(move || {
-            LocalSet::new().block_on(&runtime, work());
+        crate::runtime::spawn_thread(name.into(), async move || {
+            work().await;
             drop(running);
-        })?;
-        Ok(())
+        })
     }
 }

@@ -1,15 +1,25 @@
 //! Comparing what Redis holds with the database, for `levee verify`.
 
+use std::cell::RefCell;
+use std::pin::pin;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
+use futures_util::stream::{Stream, StreamExt, TryStreamExt, iter, try_unfold};
 
 use super::context::Context;
 use super::keyspace::{Cached, Scan, Target};
 use super::{Parts, barrier, stream};
-use crate::mapping::{MAX_BATCH, MappedKey, Resolution};
+use crate::mapping::{MappedKey, Resolution};
+use crate::mysql::LoadError;
+
+/// So that Redis, the database and this process all have work.
+const GROUPS_AT_A_TIME: usize = 8;
+/// Past this many keys whose loads fail, the fault is the database's, and the run ends.
+const MOST_UNLOADABLE: usize = 100;
 
 pub struct Options {
     /// How many keys to draw at random; `None` for all.
@@ -23,17 +33,20 @@ pub struct Finding {
     pub fate: Fate,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub enum Fate {
     Left,
     Deleted,
     /// It has no expiry although its mapping has, so Levee did not write it and won't delete it.
     Foreign,
+    /// Its row could not be loaded, for this reason, so it may not differ at all.
+    Unloadable(Arc<str>),
 }
 
 #[derive(Default)]
 pub struct Summary {
     pub compared: usize,
+    pub unloadable: usize,
     /// The barrier could not be passed, so a difference may be a change that is on its way.
     pub unsynced: bool,
 }
@@ -41,11 +54,11 @@ pub struct Summary {
 struct Verifier<F> {
     context: Rc<Context>,
     repair: bool,
-    summary: Summary,
-    report: F,
+    summary: RefCell<Summary>,
+    report: RefCell<F>,
 }
 
-/// Call it inside a `LocalSet`.
+/// Call it on a local runtime.
 pub async fn run(parts: Parts, options: Options, report: impl FnMut(Finding)) -> Result<Summary> {
     let context = Context::new(parts);
     if context.mysql.follows_binlog() {
@@ -53,35 +66,53 @@ pub async fn run(parts: Parts, options: Options, report: impl FnMut(Finding)) ->
         tokio::task::spawn_local(stream::read(context.clone(), position));
         tokio::task::spawn_local(barrier::run(context.clone(), heard));
     }
-    let mut verifier = Verifier {
+    let verifier = Verifier {
         context: context.clone(),
         repair: options.repair,
-        summary: Summary::default(),
-        report,
+        summary: RefCell::default(),
+        report: report.into(),
     };
-    let (mut sample, mut seen) = (Vec::new(), 0);
-    for node in &context.topology()?.layout.primaries {
-        let mut scan = Scan::new(&context, node, context.mappings.all(), Target::Values);
-        while let Some(keys) = scan.next().await? {
-            let Some(size) = options.sample else {
-                verifier.check(&keys).await?;
-                continue;
-            };
-            // Reservoir sampling: every key is as likely to stay as any other.
-            for key in keys {
-                seen += 1;
-                if sample.len() < size {
-                    sample.push(detached(&context, &key));
-                } else if let Some(place) = sample.get_mut(fastrand::usize(..seen)) {
-                    *place = detached(&context, &key);
-                }
-            }
+    let (topology, mappings) = (context.topology()?, context.mappings.all());
+    let scans = iter(&topology.layout.primaries)
+        .map(|node| Scan::new(&context, node, mappings, Target::Values));
+    let pages = scans.flat_map(|scan| {
+        try_unfold(scan, async |mut scan| {
+            anyhow::Ok(scan.next().await?.map(|page| (iter(page).map(Ok), scan)))
+        })
+    });
+    let keys = match options.sample {
+        None => pages.try_flatten().left_stream(),
+        Some(size) => iter(sample(&context, pages.try_flatten(), size).await?)
+            .map(Ok)
+            .right_stream(),
+    };
+    let size = context
+        .loader
+        .keys_at_a_time(mappings)
+        .div_ceil(GROUPS_AT_A_TIME);
+    let groups = keys.try_chunks(size).map_err(|failure| failure.1);
+    groups
+        .try_for_each_concurrent(GROUPS_AT_A_TIME, |keys| verifier.check(keys))
+        .await?;
+    Ok(verifier.summary.take())
+}
+
+/// Reservoir sampling: every key is as likely to stay as any other.
+async fn sample(
+    context: &Context,
+    keys: impl Stream<Item = Result<MappedKey>>,
+    size: usize,
+) -> Result<Vec<MappedKey>> {
+    let (mut keys, mut sample) = (pin!(keys.enumerate()), Vec::new());
+    while let Some((earlier, key)) = keys.next().await {
+        let key = key?;
+        if sample.len() < size {
+            sample.push(detached(context, &key));
+        } else if let Some(place) = sample.get_mut(fastrand::usize(..=earlier)) {
+            *place = detached(context, &key);
         }
     }
-    verifier
-        .check(&Vec::from_iter(sample.into_iter().flatten()))
-        .await?;
-    Ok(verifier.summary)
+    Ok(sample.into_iter().flatten().collect())
 }
 
 /// A copy that does not keep its whole page of the scan in memory.
@@ -93,23 +124,22 @@ fn detached(context: &Context, key: &MappedKey) -> Option<MappedKey> {
 }
 
 impl<F: FnMut(Finding)> Verifier<F> {
-    async fn check(&mut self, keys: &[MappedKey]) -> Result<()> {
-        for batch in keys.chunks(MAX_BATCH) {
-            let cached = Cached::read_all(&self.context, batch).await?;
-            self.summary.compared += cached.len();
-            let suspects = self.differing(cached).await?;
-            if !suspects.is_empty() {
-                self.confirm(suspects).await?;
-            }
+    async fn check(&self, keys: Vec<MappedKey>) -> Result<()> {
+        let cached = Cached::read_all(&self.context, &keys).await?;
+        self.summary.borrow_mut().compared += cached.len();
+        let suspects = self.differing(cached).await?;
+        if !suspects.is_empty() {
+            self.confirm(suspects).await?;
         }
         Ok(())
     }
 
     /// A value that was only waiting for its delete is gone after the barrier.
-    async fn confirm(&mut self, suspects: Vec<Cached>) -> Result<()> {
+    async fn confirm(&self, suspects: Vec<Cached>) -> Result<()> {
         let context = &self.context;
-        if context.mysql.follows_binlog() && !self.summary.unsynced {
-            self.summary.unsynced = !context.freshness.barrier.sync().await;
+        let may_sync = context.mysql.follows_binlog() && !self.summary.borrow().unsynced;
+        if may_sync && !context.freshness.barrier.sync().await {
+            self.summary.borrow_mut().unsynced = true;
         }
         let unchanged = suspects.iter().map(async |suspect| {
             let now = Cached::read(context, &suspect.key).await?;
@@ -117,7 +147,7 @@ impl<F: FnMut(Finding)> Verifier<F> {
         });
         let unchanged = try_join_all(unchanged).await?.into_iter().flatten();
         for cached in self.differing(unchanged.collect()).await? {
-            let fate = if cached.is_foreign {
+            let fate = if cached.is_foreign(context).await? {
                 Fate::Foreign
             } else if self.repair {
                 cached.discard(context).await?;
@@ -125,18 +155,31 @@ impl<F: FnMut(Finding)> Verifier<F> {
             } else {
                 Fate::Left
             };
-            let key = cached.key.key;
-            (self.report)(Finding { key, fate });
+            self.tell(cached, fate);
         }
         Ok(())
     }
 
     async fn differing(&self, cached: Vec<Cached>) -> Result<Vec<Cached>> {
-        let verdicts =
-            try_join_all(cached.iter().map(|it| it.differs(&self.context, false))).await?;
-        let judged = cached.into_iter().zip(verdicts);
-        Ok(judged
-            .filter_map(|(cached, differs)| differs.then_some(cached))
-            .collect())
+        let verdicts = join_all(cached.iter().map(|it| it.differs(&self.context, false))).await;
+        let mut differing = Vec::new();
+        for (cached, verdict) in cached.into_iter().zip(verdicts) {
+            match verdict {
+                Ok(differs) => differing.extend(differs.then_some(cached)),
+                Err(LoadError::Failed(cause))
+                    if self.summary.borrow().unloadable < MOST_UNLOADABLE =>
+                {
+                    self.summary.borrow_mut().unloadable += 1;
+                    self.tell(cached, Fate::Unloadable(cause));
+                }
+                Err(fault) => return Err(fault.into()),
+            }
+        }
+        Ok(differing)
+    }
+
+    fn tell(&self, cached: Cached, fate: Fate) {
+        let key = cached.key.key;
+        (self.report.borrow_mut())(Finding { key, fate });
     }
 }

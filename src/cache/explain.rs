@@ -9,6 +9,7 @@ use crate::command::Slot;
 use crate::mapping::{MappedKey, Resolution};
 use crate::redis::Pool;
 use crate::resp::{Batch, reply};
+use crate::text::readable;
 
 /// The offset of the last byte of a value that is shown.
 const LAST_SHOWN: &[u8] = b"199";
@@ -142,19 +143,4 @@ impl Explanation {
 async fn ask(pool: &Pool, name: &[u8], key: &[u8], rest: &[&[u8]]) -> Result<Bytes, Bytes> {
     let command = Batch::command([name, key].iter().chain(rest));
     reply::checked(pool.call(Slot::of(key), &command).await)
-}
-
-/// Text for a terminal: control characters, and bytes that are not UTF-8, become escapes.
-pub fn readable(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    for chunk in bytes.utf8_chunks() {
-        for c in chunk.valid().chars() {
-            match c.is_control() {
-                true => text += &c.to_string().as_bytes().escape_ascii().to_string(),
-                false => text.push(c),
-            }
-        }
-        text += &chunk.invalid().escape_ascii().to_string();
-    }
-    text
 }

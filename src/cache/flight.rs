@@ -19,12 +19,17 @@ use crate::resp::{encode, reply};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Urgency {
     Reader,
-    /// Unless a reader has joined by the time of the query.
+    /// As urgent as a reader, since one is about to join, but it counts as no miss.
+    Reload,
+    /// For a process without readers, who would else wait behind all others.
     Background,
 }
 
 pub(super) async fn join(cache: &Rc<Cache>, key: MappedKey, urgency: Urgency) -> Loaded {
-    let (name, metrics) = (key.key.clone(), key.mapping.metrics);
+    let (name, metrics) = (
+        key.key.clone(),
+        (urgency == Urgency::Reader).then_some(key.mapping.metrics),
+    );
     let start = || {
         Flight {
             cache: cache.clone(),
@@ -43,7 +48,7 @@ struct Flight {
 }
 
 impl Flight {
-    async fn run(mut self) {
+    async fn run(self) {
         loop {
             let mut aboard = Readers::new();
             let answer = self.round(&mut aboard).await;
@@ -52,7 +57,6 @@ impl Flight {
             if landed {
                 return;
             }
-            self.urgency = Urgency::Reader;
         }
     }
 
@@ -75,7 +79,7 @@ impl Flight {
             awaited = match lease.claim(&awaited).await {
                 Claim::Granted => return self.load(Some(&lease), aboard).await,
                 Claim::Unavailable(error) => {
-                    self.count(&Stored::Failed(error));
+                    self.count(&Stored::Failed(error), &metrics::FILLS);
                     return Box::pin(self.load(None, aboard)).await;
                 }
                 Claim::Filled(value) => return Loaded::Row(value),
@@ -101,10 +105,7 @@ impl Flight {
 
     async fn load(&self, lease: Option<&Lease<'_>>, aboard: &mut Readers) -> Loaded {
         self.board(aboard);
-        let (shared, is_background) = (
-            &self.cache.shared,
-            self.urgency == Urgency::Background && aboard.len() == 1,
-        );
+        let (shared, is_background) = (&self.cache.shared, self.urgency == Urgency::Background);
         let query = async {
             match is_background {
                 true => Box::pin(shared.loader().load_in_background(self.key.clone())).await,
@@ -138,12 +139,19 @@ impl Flight {
             }
             (Some(lease), Ok(Some(row)), _) => {
                 let stored = lease.fill(&row, mapping.keeping().value_ttl()).await;
-                if mapping.keeping().max_keys.is_some() {
+                // What overtook the load may be the application's own value, which must not be dropped.
+                if mapping.keeping().max_keys.is_some() && !matches!(stored, Stored::Overtaken) {
                     shared.recently_filled.add(&self.key.key);
                 }
-                self.count(&stored)
+                self.count(&stored, &metrics::FILLS)
             }
-            (Some(lease), ..) => self.count(&lease.mark_absent(mapping.null_ttl()).await),
+            (Some(lease), ..) => {
+                let marked = lease.mark_absent(mapping.null_ttl()).await;
+                match mapping.null_ttl().is_zero() {
+                    true => matches!(marked, Stored::Yes),
+                    false => self.count(&marked, &metrics::NULL_MARKERS),
+                }
+            }
             (None, ..) => false,
         };
         if serves_late_readers {
@@ -159,9 +167,9 @@ impl Flight {
     }
 
     /// Returns whether Redis accepted the fill.
-    fn count(&self, stored: &Stored) -> bool {
+    fn count(&self, stored: &Stored, successes: &Counter) -> bool {
         match stored {
-            Stored::Yes => self.note(&metrics::FILLS),
+            Stored::Yes => self.note(successes),
             Stored::Overtaken => self.note(&metrics::CANCELLED_FILLS),
             Stored::Failed(error) => {
                 self.note(&metrics::FAILED_FILLS);

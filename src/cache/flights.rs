@@ -19,18 +19,18 @@ pub(super) struct Flights(DashMap<Bytes, Readers, RandomState>);
 
 impl Flights {
     /// Adds a reader. If the key has no flight, `start` makes one: a task of its own, so that it
-    /// outlives any reader.
+    /// outlives any reader. Only a client's read comes with `metrics`.
     pub fn join<F: Future<Output = ()> + 'static>(
         &self,
         key: Bytes,
-        metrics: &MappingMetrics,
+        metrics: Option<&MappingMetrics>,
         start: impl FnOnce() -> F,
     ) -> oneshot::Receiver<Loaded> {
-        metrics.add(&MISSES, 1);
+        metrics.inspect(|it| it.add(&MISSES, 1));
         let (reader, answer) = oneshot::channel();
         match self.0.entry(key) {
             Entry::Occupied(mut waiting) => {
-                metrics.add(&COALESCED_READS, 1);
+                metrics.inspect(|it| it.add(&COALESCED_READS, 1));
                 waiting.get_mut().push(reader);
             }
             Entry::Vacant(none) => {

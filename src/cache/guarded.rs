@@ -55,9 +55,12 @@ impl Cache {
         guard: &Guard,
         grants: &Grants,
     ) -> Loaded {
-        let answer = self.shared.flights.join(key.clone(), guard.metrics, || {
-            fly(self.clone(), key.clone(), guard.wait)
-        });
+        let answer = self
+            .shared
+            .flights
+            .join(key.clone(), Some(guard.metrics), || {
+                fly(self.clone(), key.clone(), guard.wait)
+            });
         let answer = tokio::select! {
             biased;
             answer = await_answer(answer) => answer,

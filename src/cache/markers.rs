@@ -2,20 +2,25 @@
 //!
 //! For a cold key the look is wasted, so a worker makes it only while markers are common.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::lease::NULL_MARKER;
 use super::{Cache, side_key};
 use crate::command::Slot;
 use crate::mapping::Mapping;
-use crate::metrics::{MISSES, MappingMetrics, NULL_HITS};
+use crate::metrics::{MISSES, NULL_HITS};
 use crate::redis::Mailbox;
-use crate::resp::{Batch, reply};
+use crate::resp::{encode, reply};
 
 /// A marker found pays for this many looks in vain.
 const LOOKS_PER_FIND: u32 = 4;
 const MOST_SAVED_LOOKS: u32 = 256;
+
+thread_local! {
+    /// A side key and its GET. Allocating them would cost as much as the rest of a look.
+    static SCRATCH: RefCell<(Vec<u8>, Vec<u8>)> = RefCell::default();
+}
 
 /// How many more looks may be in vain.
 #[derive(Default)]
@@ -50,16 +55,22 @@ impl Cache {
             .route()
             .ok()
             .filter(|_| self.may_store(mapping))?;
-        let get = Batch::command([b"GET", &side_key::of(key, number)[..]]);
-        route.link(slot).send(&get, mailbox, ticket);
+        SCRATCH.with_borrow_mut(|(name, command)| {
+            name.clear();
+            command.clear();
+            side_key::put(name, key, number);
+            encode::put_strings(command, &[b"GET", &name[..]]);
+            route.link(slot).send_copy(command, mailbox, ticket);
+        });
         Some(mapping)
     }
 
     /// Takes the reply to [`Self::peek`]. Anything but a marker, a redirect too, calls for a flight.
-    pub fn found_marker(&self, metrics: &MappingMetrics, side_key: &[u8]) -> bool {
+    pub fn found_marker(&self, mapping: usize, side_key: &[u8]) -> bool {
         let found = side_key[0] == b'$' && reply::text(side_key) == Some(NULL_MARKER);
         if found {
             self.marker_credit.earn();
+            let metrics = self.mappings().all()[mapping].metrics;
             metrics.add(&MISSES, 1);
             metrics.add(&NULL_HITS, 1);
         } else {

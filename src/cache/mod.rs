@@ -26,7 +26,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 
-pub use explain::{Explanation, readable};
+pub use explain::Explanation;
 pub use freshness::{Clearance, Freshness, Notice};
 pub use guarded::Grants;
 pub use local::{Copies, LocalCache};
@@ -38,7 +38,7 @@ use self::freshness::Need;
 use self::settings::Outage;
 use crate::command::Slot;
 use crate::mapping::{MappedKey, Mapping, Mappings, Rows};
-use crate::mysql::LoadError;
+use crate::mysql::{LoadError, Loader};
 use crate::redis::{Logins, Pool};
 use crate::resp::{Batch, encode, reply};
 
@@ -131,10 +131,14 @@ impl Cache {
         }
     }
 
-    /// Like [`Self::read`], but behind every reader's load.
+    /// Like [`Self::read`], but on half of the database's connections at most.
     pub async fn warm(self: &Rc<Self>, key: &Bytes) -> Loaded {
+        self.load_unasked(key, Urgency::Background).await
+    }
+
+    async fn load_unasked(self: &Rc<Self>, key: &Bytes, urgency: Urgency) -> Loaded {
         match self.resolve(key).await {
-            Ok(key) => flight::join(self, key, Urgency::Background).await,
+            Ok(key) => flight::join(self, key, urgency).await,
             Err(answer) => answer,
         }
     }
@@ -142,6 +146,11 @@ impl Cache {
     pub async fn holds(&self, key: &[u8]) -> bool {
         let exists = Batch::command([b"EXISTS", key]);
         reply::integer(&self.redis.call(Slot::of(key), &exists).await) == Some(1)
+    }
+
+    /// Only if a mapping has `sql`.
+    pub fn loader(&self) -> &Loader {
+        self.shared.loader()
     }
 
     pub fn logins(&self) -> &Logins {

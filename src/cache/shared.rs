@@ -123,7 +123,7 @@ impl Shared {
                     }
                 }
             }
-            Notice::Swept { .. } => self.local.iter().for_each(|local| local.clear()),
+            Notice::Swept => self.local.iter().for_each(|local| local.clear()),
         }
     }
 }

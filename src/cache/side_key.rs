@@ -7,8 +7,10 @@
 use std::sync::LazyLock;
 
 use crate::command::{SLOT_COUNT, Slot};
+use crate::mapping::RESERVED_PREFIX;
 
-const PREFIX: &[u8] = b"__levee:";
+const PREFIX: &[u8] = RESERVED_PREFIX.as_bytes();
+const LONGEST_HEAD: usize = "__levee:1:{123456}".len();
 
 /// A SCAN pattern for what precedes the key in any side key.
 pub const ANY_TAG: &[u8] = b"__levee:1:{*}:";
@@ -30,8 +32,15 @@ static TAGS: LazyLock<Vec<u32>> = LazyLock::new(|| {
 });
 
 /// A key of Levee's own in `slot`. With a mapped key and its slot, that key's side key.
+#[inline]
 pub fn of(key: &[u8], slot: u16) -> Vec<u8> {
     named(slot, b":", key)
+}
+
+/// Appends [`of`] to `out`.
+#[inline]
+pub(super) fn put(out: &mut Vec<u8>, key: &[u8], slot: u16) {
+    put_named(out, slot, b":", key);
 }
 
 /// Marks a mapped key whose expiry has been put off under `stale_if_error`.
@@ -50,13 +59,18 @@ pub(super) fn of_mapping(purpose: &str, pattern: &str) -> (Vec<u8>, u16) {
 
 #[inline]
 fn named(slot: u16, kind: &[u8], name: &[u8]) -> Vec<u8> {
+    let mut key = Vec::with_capacity(LONGEST_HEAD + kind.len() + name.len());
+    put_named(&mut key, slot, kind, name);
+    key
+}
+
+#[inline(always)]
+fn put_named(out: &mut Vec<u8>, slot: u16, kind: &[u8], name: &[u8]) {
     let mut digits = itoa::Buffer::new();
     let tag = digits.format(TAGS[usize::from(slot)]);
-    let parts = [PREFIX, b"1:{", tag.as_bytes(), b"}", kind, name];
-    // Unlike `concat`, this is inlined, and so copies the fixed parts without a call.
-    let mut key = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
-    parts.iter().for_each(|part| key.extend_from_slice(part));
-    key
+    for part in [PREFIX, b"1:{", tag.as_bytes(), b"}", kind, name] {
+        out.extend_from_slice(part);
+    }
 }
 
 /// The key whose side key this is.

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use tokio::task::LocalSet;
 
 pub const DEFAULT_CONFIG: &str = "levee.toml";
 
@@ -17,10 +16,11 @@ pub struct ConfigFile {
 
 /// Runs `work` on this thread, where it may spawn local tasks.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    LocalSet::new().block_on(&runtime, work)
+    let runtime = crate::runtime::local()?;
+    let result = runtime.block_on(work);
+    // A lookup of a name may be under way, and can't be cancelled.
+    runtime.shutdown_background();
+    result
 }
 
 /// `1 key`, `2 keys`.

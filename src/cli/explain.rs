@@ -12,9 +12,10 @@ use serde_json::{Map, Value};
 
 use super::common::{ConfigFile, block_on};
 use super::sources::Sources;
-use crate::cache::{Explanation, readable};
+use crate::cache::Explanation;
 use crate::config::Config;
 use crate::resp::reply;
+use crate::text::readable;
 
 #[derive(Args)]
 pub struct Options {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::{ArgGroup, Args};
-use tokio::task::LocalSet;
 
+use super::common::block_on;
 use crate::config::Config;
 use crate::{log, server};
 
@@ -45,11 +45,5 @@ pub fn run(options: Options) -> Result<()> {
     config.workers = options.workers.unwrap_or(config.workers);
     log::start(&config.log);
 
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
-    let result = LocalSet::new().block_on(&runtime, server::run(config, file));
-    // A lookup of a name may be under way, and can't be cancelled.
-    runtime.shutdown_background();
-    result
+    block_on(server::run(config, file))
 }

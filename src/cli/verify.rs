@@ -10,6 +10,7 @@ use super::common::{ConfigFile, block_on};
 use super::sources::Sources;
 use crate::binlog::verify::{self, Fate, Finding};
 use crate::config::Config;
+use crate::text::readable_key;
 
 #[derive(Args)]
 pub struct Options {
@@ -41,14 +42,17 @@ async fn compare(config: &Config, options: &Options) -> Result<()> {
     };
     let (mut differing, mut deleted) = (0, 0);
     let summary = verify::run(parts, options, |Finding { key, fate }| {
-        differing += 1;
+        differing += usize::from(!matches!(fate, Fate::Unloadable(_)));
         deleted += usize::from(fate == Fate::Deleted);
-        let note = match fate {
-            Fate::Left => "",
-            Fate::Deleted => "; deleted",
-            Fate::Foreign => "; it has no expiry, so Levee did not write it and will not delete it",
+        let note = match &fate {
+            Fate::Left => "differs",
+            Fate::Deleted => "differs; deleted",
+            Fate::Foreign => {
+                "differs; it has no expiry, so Levee did not write it and will not delete it"
+            }
+            Fate::Unloadable(cause) => &format!("cannot be loaded: {cause}"),
         };
-        writeln!(io::stdout(), "{} differs{note}", key.escape_ascii()).ok();
+        writeln!(io::stdout(), "{} {note}", readable_key(&key)).ok();
     });
     let summary = summary.await?;
     if summary.unsynced {
@@ -65,5 +69,6 @@ async fn compare(config: &Config, options: &Options) -> Result<()> {
         differing == deleted,
         "Redis holds values that differ from their rows"
     );
+    ensure!(summary.unloadable == 0, "some rows could not be loaded");
     Ok(())
 }

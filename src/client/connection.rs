@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
@@ -22,7 +22,7 @@ use super::socket::{Closed, Socket};
 use super::upstream::Upstream;
 use crate::command::Command;
 use crate::net::Stream;
-use crate::resp::{ProtocolError, RequestScanner, encode};
+use crate::resp::{Input, ProtocolError, RequestScanner, encode};
 
 const TLS_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// A client counts toward the total in steps of this, so that ordinary traffic never touches it.
@@ -332,7 +332,7 @@ impl Wire {
         }
         let reply = encode::error(format_args!("ERR Protocol error: {error}"));
         self.pipeline.answer(reply, Manner::default());
-        self.socket.input = BytesMut::new();
+        self.socket.input = Input::default();
         session.closing = true;
         Ok(())
     }

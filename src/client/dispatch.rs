@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::commands::{self, Alone};
-use super::pipeline::{Emit, Entry, Manner, Pipeline, Sequel};
+use super::pipeline::{Entry, Manner, Pipeline, Sequel};
 use super::read_through::{self, Footprint};
 use super::session::{Gate, Session};
 use super::transaction;
@@ -16,19 +16,18 @@ use crate::resp::{Batch, Request, encode};
 pub(super) const LARGEST_SHARED_REQUEST: usize = 1 << 20;
 
 /// Puts `request` into the pipeline or the open transaction, or else returns it to run alone.
-#[inline]
+#[inline(always)]
 pub(super) fn dispatch(
     session: &mut Session,
     pipeline: &mut Pipeline,
     upstream: &Upstream,
     command: Option<&Command>,
-    request: Request,
+    mut request: Request,
     manner: Manner,
 ) -> Option<Alone> {
-    let request = match command {
-        Some(command) => read_through::spread_expiry(upstream.cache.as_deref(), command, request),
-        None => request,
-    };
+    if let Some(command) = command {
+        read_through::spread_expiry(upstream.cache.as_deref(), command, &mut request);
+    }
     if session.state.transaction.is_some() {
         return transaction::enqueue(session, pipeline, upstream, command, request, manner);
     }
@@ -121,8 +120,13 @@ pub(super) fn unsupported(name: &str, reason: &str) -> Bytes {
     ))
 }
 
-#[inline]
-fn entry(upstream: &Upstream, command: &Command, request: Request, footprint: Footprint) -> Entry {
+#[inline(always)]
+fn entry(
+    upstream: &Upstream,
+    command: &Command,
+    request: Request,
+    mut footprint: Footprint,
+) -> Entry {
     let sequel = match (command.role, command.value_use) {
         (Role::EvalSha, _) => Sequel::TeachScript,
         (Role::Eval, _) if upstream.route.is_cluster() => Sequel::RememberScript,
@@ -130,13 +134,13 @@ fn entry(upstream: &Upstream, command: &Command, request: Request, footprint: Fo
         (_, ValueUse::ReadAndExpire) if request.count() > 2 => Sequel::LoadAndRepeat,
         _ if footprint.loads(command) => Sequel::Load,
         _ if footprint.builds(command) => {
-            let unfenced = Footprint {
-                fenced: Vec::new(),
-                ..footprint
-            };
+            footprint
+                .writes
+                .iter_mut()
+                .for_each(|writes| writes.fenced.clear());
             return Entry::new(
                 read_through::guard(&request),
-                unfenced,
+                footprint,
                 Sequel::LoadAndBuild,
             );
         }
@@ -173,9 +177,7 @@ fn split(
         } else {
             Entry::new(batch, Footprint::unmapped(Slot::One(slot)), Sequel::None)
         };
-        part.emit = split
-            .take_if(|_| index == last)
-            .map_or(Emit::Part, Emit::LastPart);
+        part.split = split.take_if(|_| index == last);
         part.siblings = (index as u16, (last - index) as u16);
         pipeline.push(part, manner);
     }

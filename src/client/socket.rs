@@ -5,10 +5,10 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use bytes::BytesMut;
 use tokio::time::{Sleep, sleep, timeout};
 
 use crate::net::{self, Stream, WriteQueue};
+use crate::resp::Input;
 
 /// How far Levee reads ahead of commands that have to wait. Beyond it, TCP holds the client back.
 const READ_AHEAD: usize = 64 << 10;
@@ -22,7 +22,7 @@ pub(super) struct Closed;
 
 pub(super) struct Socket {
     stream: Stream,
-    pub input: BytesMut,
+    pub input: Input,
     pub output: WriteQueue,
     /// The client has sent all that it will.
     pub at_end: bool,
@@ -107,7 +107,7 @@ impl Socket {
             while let Ok(1..) =
                 poll_fn(|cx| net::poll_fill(&mut self.stream, cx, &mut self.input)).await
             {
-                self.input.clear();
+                self.input = Input::default();
             }
         };
         timeout(LINGER, discard).await.ok();

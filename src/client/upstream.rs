@@ -24,7 +24,7 @@ pub(super) struct Upstream {
     /// `None` unless the client is in the database that the mappings apply to.
     pub cache: Option<Rc<Cache>>,
     pub tracker: Option<Rc<Tracker>>,
-    /// What Redis last said that this client may read. `None` without mappings.
+    /// What Redis last said that this client may read. `None` unless a mapping loads.
     pub login: Option<Arc<Login>>,
     pub grants: Grants,
 }
@@ -34,7 +34,10 @@ impl Upstream {
         let (cache, credentials) = (&session.worker.cache, &session.identity().credentials);
         Self {
             worker: session.worker.clone(),
-            login: cache.as_ref().map(|cache| cache.logins().join(credentials)),
+            login: cache
+                .as_ref()
+                .filter(|cache| !cache.mappings().is_empty())
+                .map(|cache| cache.logins().join(credentials)),
             grants: Grants::default(),
             backend: session.worker.backend.clone(),
             pool: session.pool.clone(),

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::{Command, Merge, Slot};
-use crate::resp::{Batch, Request, encode, reply};
+use crate::resp::{Batch, Frame, Request, encode, reply};
 
 /// Room for the count and the name with which each part begins.
 const PART_HEADER: usize = 16;
@@ -57,17 +57,17 @@ impl Split {
             encode::put_strings(&mut frames, &args);
             ends.push(frames.len());
         }
-        let (frames, mut start) = (Bytes::from(frames), 0);
+        let (mut frames, mut start) = (Frame::from(frames), 0);
         let parts = slots.into_iter().zip(ends).map(move |(slot, end)| {
-            let frame = frames.slice(mem::replace(&mut start, end)..end);
+            let frame = frames.split_to(end - mem::replace(&mut start, end));
             (slot, Batch::single(frame))
         });
         Some((Self { merge, part_of_key }, parts))
     }
 
-    pub fn merge(&self, replies: &[Bytes]) -> Bytes {
+    pub fn merge(&self, replies: &[Frame]) -> Bytes {
         if self.merge != Merge::Concatenate || replies.iter().any(|part| reply::is_error(part)) {
-            return self.merge.apply(replies);
+            return (self.merge).apply(&Vec::from_iter(replies.iter().cloned().map(Bytes::from)));
         }
         let mut parts: Vec<_> = replies.iter().map(|part| reply::children(part)).collect();
         let in_order = self.part_of_key.iter();

@@ -157,8 +157,11 @@ fn prepare(
             }
         }
         DeValue::Table(table) => {
+            // The names under `changes` are the user's tables, and no settings.
+            let holds_settings = name != "changes";
             for (name, item) in table.iter_mut() {
-                prepare(name.get_ref(), item, env, problems);
+                let name = if holds_settings { name.get_ref() } else { "" };
+                prepare(name, item, env, problems);
             }
         }
         _ => {}

@@ -219,3 +219,19 @@ fn every_mistake_is_reported_once() {
     assert_eq!(lines(text), [1, 3, 4, 6, 7, 11, 12, 15, 17]);
     assert_eq!(lines("a = b c\n[redis]\nurl = 'a\ntimeout = 1s"), [1, 3, 4]);
 }
+
+#[test]
+fn a_table_may_have_the_name_of_a_setting() {
+    let config = parse(&format!(
+        "{MINIMAL}\n[[mapping]]\nkey = 'p:<id>'\nttl = '1h'\nsql = 'SELECT a FROM t WHERE id = :id'\n\
+         changes.level = \"SELECT id FROM Players WHERE kind = 'VIP' AND rank_id = :id\""
+    ));
+    let changes = format!(
+        "{:?}",
+        config.unwrap().mappings.named(b"p:<id>").unwrap().changes()
+    );
+    assert!(
+        changes.contains("Players") && changes.contains("VIP"),
+        "{changes}"
+    );
+}

@@ -6,8 +6,8 @@ pub struct Prefixes {
     shared: Box<[u8]>,
     /// The places in the list of the prefixes that end here or above, in order.
     matched: Box<[usize]>,
-    /// The byte that leads to each child.
-    branches: Box<[u8]>,
+    /// For each byte up to the last that leads to a child, that child's place; past them all for none.
+    branches: Box<[u16]>,
     children: Box<[Prefixes]>,
 }
 
@@ -32,7 +32,7 @@ impl Prefixes {
             .copied()
             .collect();
         matched.sort_unstable();
-        let (branches, children): (Vec<_>, Vec<_>) = longer
+        let (bytes, children): (Vec<_>, Vec<_>) = longer
             .chunk_by(|a, b| a.0[length] == b.0[length])
             .map(|group| {
                 let tails: Vec<_> = group
@@ -42,10 +42,16 @@ impl Prefixes {
                 (group[0].0[length], Self::node(&tails, &matched))
             })
             .unzip();
+        let place = |byte| bytes.binary_search(&byte).unwrap_or(bytes.len()) as u16;
+        let branches = bytes
+            .last()
+            .into_iter()
+            .flat_map(|&last| 0..=last)
+            .map(place);
         Self {
             shared: first[..length].into(),
             matched: matched.into(),
-            branches: branches.into(),
+            branches: branches.collect(),
             children: children.into(),
         }
     }
@@ -64,10 +70,13 @@ impl Prefixes {
             && head.iter().zip(&node.shared).all(|(a, b)| a == b)
         {
             matched = &node.matched;
-            let Some(child) = node.branches.iter().position(|b| Some(b) == rest.first()) else {
+            let place = rest
+                .first()
+                .and_then(|&byte| node.branches.get(usize::from(byte)));
+            let Some(child) = place.and_then(|&place| node.children.get(usize::from(place))) else {
                 break;
             };
-            (node, key) = (&node.children[child], &rest[1..]);
+            (node, key) = (child, &rest[1..]);
         }
         matched
     }

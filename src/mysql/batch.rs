@@ -126,7 +126,7 @@ impl Batch<'_> {
                 }
             }
             if !parts.is_empty() {
-                self.dispatcher.pace().await;
+                self.dispatcher.pacer.wait().await;
             }
         }
         Ok(())

@@ -115,6 +115,22 @@ impl Session {
     }
 }
 
+pub async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    let outcome = timeout(limit, work).await;
+    outcome.unwrap_or(Err(Fault::Timeout(limit)))
+}
+
+/// The result of `CURRENT_USER()`, as SQL.
+pub fn quoted_account(account: &str) -> String {
+    let (user, host) = account.rsplit_once('@').unwrap_or((account, "%"));
+    [user, host]
+        .map(|it| format!("'{}'", it.replace('\'', "''")))
+        .join("@")
+}
+
 /// A cell as the server sent it. Unlike `Row::get`, this does not take a zero date for NULL.
 pub fn cell(row: &MySqlRow, index: usize) -> Option<&[u8]> {
     sqlx::Decode::<sqlx::MySql>::decode(row.try_get_raw(index).ok()?).ok()

@@ -77,7 +77,7 @@ impl Description {
 /// Takes it as "no" when the server finds fault with the question itself.
 fn unless_refused<T>(answer: sqlx::Result<Option<T>>) -> Result<Option<T>, Fault> {
     match answer.map_err(Fault::from) {
-        Err(fault) if fault.leaves_connection_usable() && !fault.is_timeout() => Ok(None),
+        Err(fault) if fault.is_about_the_statement() => Ok(None),
         other => other,
     }
 }

@@ -1,18 +1,15 @@
 //! Giving waiting loads to free connections, within the limits.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use governor::clock::Clock;
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::connection::Connection;
 use super::queue::{Limits, Queue};
-use super::{Settings, batch};
+use super::{Pacer, Settings, batch};
 
 /// A connection is closed after this long unused, before a firewall can forget it in silence.
 const LONGEST_IDLE: Duration = Duration::from_secs(60);
@@ -22,8 +19,7 @@ const STATEMENTS_KEPT: usize = 256;
 pub struct Dispatcher {
     pub settings: Arc<Settings>,
     pub queue: Queue,
-    /// The lock serves its waiters in order, so the parts of a split batch overtake nobody.
-    rate: tokio::sync::Mutex<DefaultDirectRateLimiter>,
+    pub pacer: Pacer,
     /// With the time since when, the most recent last: a quiet proxy then needs just one.
     idle: Mutex<Vec<(Connection, Instant)>>,
 }
@@ -31,11 +27,9 @@ pub struct Dispatcher {
 impl Dispatcher {
     pub fn new(settings: Arc<Settings>, mappings: usize) -> Self {
         let limits = Limits::new(&settings, mappings);
-        let [rate, burst] =
-            [limits.rate, limits.burst].map(|it| NonZeroU32::new(it).unwrap_or(NonZeroU32::MIN));
         Self {
             queue: Queue::new(mappings, limits),
-            rate: RateLimiter::direct(Quota::per_second(rate).allow_burst(burst)).into(),
+            pacer: Pacer::new(settings.max_queries_per_second),
             idle: Mutex::default(),
             settings,
         }
@@ -54,7 +48,7 @@ impl Dispatcher {
             if waited.is_err() {
                 continue;
             }
-            self.pace().await;
+            self.pacer.wait().await;
             let Some((turn, loads)) = self.queue.take() else {
                 continue;
             };
@@ -69,14 +63,6 @@ impl Dispatcher {
                 }
                 this.queue.finish(turn);
             });
-        }
-    }
-
-    /// Waits until the rate allows one more query.
-    pub async fn pace(&self) {
-        let rate = self.rate.lock().await;
-        while let Err(refusal) = rate.check() {
-            sleep(refusal.wait_time_from(rate.clock().now())).await;
         }
     }
 }

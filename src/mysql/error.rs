@@ -84,6 +84,11 @@ impl Fault {
         matches!(self, Self::Timeout(_)) || self.is_any_of(&TIMED_OUT)
     }
 
+    /// Whether the server found fault with the question itself.
+    pub fn is_about_the_statement(&self) -> bool {
+        self.leaves_connection_usable() && !self.is_timeout()
+    }
+
     pub fn is_access_denied(&self) -> bool {
         self.is_any_of(&ACCESS_DENIED)
     }

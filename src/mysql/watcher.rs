@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::Settings;
-use super::connection::Connection;
+use super::connection::{Connection, within};
 use super::describe::Description;
 use super::error::{Fault, one_line};
 use super::schema::Schema;
@@ -86,16 +86,16 @@ impl Watcher {
     }
 
     async fn connect(&mut self) -> Result<(), Fault> {
-        let opened = timeout(self.timeout, self.connection.session()).await;
-        opened.map_err(|_| Fault::Timeout(self.timeout))?.map(drop)
+        within(self.timeout, self.connection.session())
+            .await
+            .map(drop)
     }
 
     /// A mapping that cannot be described keeps the plan that it has: its loads show the fault.
     async fn refresh(&mut self, mapping: &Mapping) -> Result<(), Fault> {
         let mut may_be_stale = true;
         loop {
-            let outcome = timeout(self.timeout, self.describe(mapping)).await;
-            match outcome.unwrap_or(Err(Fault::Timeout(self.timeout))) {
+            match within(self.timeout, self.describe(mapping)).await {
                 Err(fault @ Fault::Mapping(_)) => return Err(fault),
                 Err(fault) if self.connection.recover(&fault, may_be_stale) => may_be_stale = false,
                 outcome => return outcome,

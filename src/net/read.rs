@@ -7,10 +7,13 @@ use std::task::{Context, Poll, ready};
 use bytes::BytesMut;
 
 use super::Stream;
+use crate::resp::Input;
 
 /// Large enough that a deep pipeline takes few reads, small enough to stay in the CPU's cache.
 const CHUNK: usize = 64 << 10;
 const SMALLEST_READ: usize = 16 << 10;
+/// A large value gets its room in few steps, but nobody gets much by only announcing one.
+const LARGEST_GROWTH: usize = 16;
 
 thread_local! {
     /// Connections with nothing left over read into this, so an idle one holds no memory.
@@ -21,15 +24,15 @@ thread_local! {
 pub fn poll_fill(
     stream: &mut Stream,
     cx: &mut Context<'_>,
-    input: &mut BytesMut,
+    input: &mut Input,
 ) -> Poll<io::Result<usize>> {
-    if !input.is_empty() {
-        return poll_append(stream, cx, input);
+    let missing = input.missing();
+    if !input.open.is_empty() {
+        return poll_append(stream, cx, &mut input.open, missing);
     }
-    *input = BytesMut::new();
     SHARED.with_borrow_mut(|shared| {
-        let size = ready!(poll_append(stream, cx, shared))?;
-        *input = shared.split();
+        let size = ready!(poll_append(stream, cx, shared, 0))?;
+        input.open = shared.split();
         Poll::Ready(Ok(size))
     })
 }
@@ -38,10 +41,12 @@ fn poll_append(
     stream: &mut Stream,
     cx: &mut Context<'_>,
     buffer: &mut BytesMut,
+    missing: usize,
 ) -> Poll<io::Result<usize>> {
     if buffer.capacity() - buffer.len() < SMALLEST_READ {
-        // Doubling keeps the copying of a huge value linear.
-        buffer.reserve(buffer.len().max(CHUNK));
+        // At least doubling keeps the copying of a long frame linear.
+        let announced = (missing + SMALLEST_READ).min(buffer.len() * LARGEST_GROWTH);
+        buffer.reserve(announced.max(buffer.len()).max(CHUNK));
     }
     stream.poll_read(cx, buffer)
 }

@@ -34,13 +34,20 @@ impl WriteQueue {
     }
 
     #[inline]
-    pub fn push(&mut self, frame: &Bytes) {
+    pub fn push(&mut self, frame: &(impl AsRef<[u8]> + Clone + Into<Bytes>)) {
+        if frame.as_ref().len() <= BLOCK {
+            return self.push_copy(frame.as_ref());
+        }
+        self.seal();
+        self.len += frame.as_ref().len();
+        self.blocks.push_back(frame.clone().into());
+    }
+
+    #[inline]
+    pub fn push_copy(&mut self, frame: &[u8]) {
         self.len += frame.len();
         if frame.len() > self.tail.capacity() - self.tail.len() {
             self.seal();
-            if frame.len() > BLOCK {
-                return self.blocks.push_back(frame.clone());
-            }
             self.tail.reserve_exact(BLOCK);
         }
         self.tail.extend_from_slice(frame);

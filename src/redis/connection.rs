@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::fault::Fault;
@@ -15,7 +15,7 @@ use super::link::{Event, Listener};
 use super::mailbox::Mailbox;
 use super::membership::Membership;
 use crate::net::{self, Stream, WriteQueue};
-use crate::resp::{Batch, ReplyScanner, reply};
+use crate::resp::{Batch, Frame, Input, ReplyScanner, reply};
 
 /// After this many full reads the link yields, so that clients can pass the replies on.
 const READS_PER_TURN: usize = 4;
@@ -40,10 +40,9 @@ pub(super) struct Asker {
 
 impl Asker {
     #[inline]
-    pub fn new(batch: &Batch, mailbox: &Rc<Mailbox>, ticket: u64) -> Self {
-        let (mailbox, replies) = (mailbox.clone(), batch.replies);
+    pub fn new(replies: u32, mailbox: &Rc<Mailbox>, ticket: u64) -> Self {
         Self {
-            mailbox,
+            mailbox: mailbox.clone(),
             ticket,
             replies,
             may_fail_first: false,
@@ -60,6 +59,12 @@ impl Requests {
     #[inline]
     pub fn push(&mut self, batch: &Batch, asker: Asker) {
         self.bytes.push(&batch.bytes);
+        self.askers.push_back(asker);
+    }
+
+    #[inline]
+    pub fn push_copy(&mut self, command: &[u8], asker: Asker) {
+        self.bytes.push_copy(command);
         self.askers.push_back(asker);
     }
 
@@ -82,10 +87,10 @@ impl Requests {
 pub(super) struct Connection {
     stream: Stream,
     pub in_flight: Requests,
-    input: BytesMut,
+    input: Input,
     scanner: ReplyScanner,
     /// The replies so far to a batch that is owed more, and their number.
-    gathered: (BytesMut, u32),
+    gathered: (Vec<u8>, u32),
     listener: Option<Listener>,
     /// How long Redis may stay silent while it owes a reply.
     pub patience: Option<Duration>,
@@ -106,7 +111,7 @@ impl Connection {
         Self {
             stream,
             in_flight: Requests::default(),
-            input: BytesMut::new(),
+            input: Input::default(),
             scanner: ReplyScanner::default(),
             gathered: Default::default(),
             listener,
@@ -134,12 +139,13 @@ impl Connection {
     /// Runs commands of the link's own, while nothing else is in flight.
     pub async fn ask(&mut self, batch: &Batch) -> Result<Bytes, Fault> {
         let mailbox = Rc::default();
-        self.in_flight.push(batch, Asker::new(batch, &mailbox, 0));
+        self.in_flight
+            .push(batch, Asker::new(batch.replies, &mailbox, 0));
         self.last_progress = Instant::now();
         poll_fn(
             |cx| match (self.poll_until_fault(cx), mailbox.poll_take(cx)) {
                 (Poll::Ready(fault), _) => Poll::Ready(Err(fault)),
-                (_, arrival) => arrival.map(|(_, replies)| Ok(replies)),
+                (_, arrival) => arrival.map(|(_, replies)| Ok(replies.into())),
             },
         )
         .await
@@ -185,8 +191,7 @@ impl Connection {
                 Poll::Ready(0) => return Err(Fault::Closed),
                 Poll::Ready(_) => self.last_progress = Instant::now(),
             }
-            while let Some(end) = self.scanner.scan(&self.input)? {
-                let frame = self.input.split_to(end).freeze();
+            while let Some(frame) = self.scanner.next(&mut self.input)? {
                 self.deliver(frame);
             }
         }
@@ -195,11 +200,11 @@ impl Connection {
     }
 
     #[inline]
-    fn deliver(&mut self, mut frame: Bytes) {
+    fn deliver(&mut self, mut frame: Frame) {
         let askers = &mut self.in_flight.askers;
         let Some(asker) = askers.front_mut().filter(|_| frame[0] != b'>') else {
             if let Some(listener) = &self.listener {
-                listener(Event::Push(frame));
+                listener(Event::Push(frame.into()));
             }
             return;
         };
@@ -213,7 +218,7 @@ impl Connection {
             if *count < asker.replies {
                 return;
             }
-            frame = std::mem::take(&mut self.gathered).0.freeze();
+            frame = std::mem::take(&mut self.gathered).0.into();
         }
         asker.mailbox.deliver(asker.ticket, frame);
         askers.pop_front();

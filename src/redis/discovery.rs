@@ -8,13 +8,9 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsConnector;
 
-use super::link::Transport;
-use super::scripts::ScriptBodies;
-use super::shedding::Limits;
 use super::survey::{Finding, Surveyor, checked};
-use super::{Identity, RedisUrl, Settings, Topology};
+use super::{Redis, RedisUrl, Topology};
 use crate::command::CommandTable;
 use crate::resp::{Batch, reply};
 
@@ -29,94 +25,17 @@ const SCRIPT_HEAD_START: Duration = Duration::from_millis(250);
 /// The last topology seen or, until there is one, the error reply that says why.
 pub(super) type View = Result<Arc<Topology>, Bytes>;
 
-/// What all workers share about the backend.
-#[derive(Clone)]
-pub struct Redis {
-    pub(super) view: watch::Receiver<View>,
-    pub(super) transport: Transport,
-    /// Who Levee is when it does its own work.
-    pub(super) identity: Identity,
-    pub(super) scripts: Arc<ScriptBodies>,
-    pub(super) limits: Arc<Limits>,
-    /// The last answer to whether a new connection must log in.
-    pub(super) needs_login: watch::Sender<Option<bool>>,
-}
-
-impl RedisUrl {
-    pub(super) fn identity(&self) -> Identity {
-        let (credentials, database) = (self.credentials.clone(), self.database);
-        Identity {
-            credentials,
-            database,
-            ..Identity::default()
-        }
-    }
-}
-
-impl Redis {
-    /// Returns after the first survey, even a failed one. Call it inside a `LocalSet`.
-    pub async fn start(settings: &Settings) -> anyhow::Result<Self> {
-        let url = &settings.url;
-        let (publisher, view) = watch::channel(Err(Bytes::new()));
-        let transport = Transport {
-            tls: settings.connector()?.map(watch::Sender::new),
-            timeout: settings.timeout,
-            doubt: Arc::default(),
-            view: view.clone(),
-            first_down: Arc::default(),
-        };
-        let redis = Self {
-            view,
-            transport,
-            identity: url.identity(),
-            scripts: Arc::default(),
-            limits: Limits::new(settings).into(),
-            needs_login: watch::Sender::default(),
-        };
-        let mut discovery = Discovery {
-            surveyor: Surveyor::new(url, &redis.transport),
-            redis: redis.clone(),
-            publisher,
-            edition: Vec::new(),
-            failure: None,
-        };
-        discovery.refresh(0).await;
-        tokio::task::spawn_local(discovery.run());
-        Ok(redis)
-    }
-
-    /// Takes on the limits in `settings`, and `tls` for the connections to come.
-    pub fn adopt(&self, settings: &Settings, tls: Option<TlsConnector>) {
-        self.limits.adopt(settings);
-        if let Some((current, new)) = self.transport.tls.as_ref().zip(tls) {
-            current.send_replace(new);
-        }
-    }
-
-    pub fn timeout(&self) -> Duration {
-        self.transport.timeout
-    }
-
-    /// Whether any survey has succeeded yet.
-    pub fn is_known(&self) -> bool {
-        self.view.borrow().is_ok()
-    }
-
-    /// Asks for a survey soon.
-    pub fn doubt_topology(&self) {
-        self.transport.doubt.notify_one();
-    }
-
-    /// Completes at the next change of topology.
-    pub fn topology_changed(&self) -> impl Future<Output = ()> + use<> {
-        let mut view = self.view.clone();
-        view.mark_unchanged();
-        async move {
-            if view.changed().await.is_err() {
-                std::future::pending().await
-            }
-        }
-    }
+/// Returns after the first survey.
+pub(super) async fn start(redis: &Redis, url: &RedisUrl, publisher: watch::Sender<View>) {
+    let mut discovery = Discovery {
+        surveyor: Surveyor::new(url, &redis.transport),
+        redis: redis.clone(),
+        publisher,
+        edition: Vec::new(),
+        failure: None,
+    };
+    discovery.refresh(0).await;
+    tokio::task::spawn_local(discovery.run());
 }
 
 struct Discovery {

@@ -7,17 +7,19 @@ use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
 
+use crate::resp::Frame;
+
 /// Each reply comes with the ticket that its request was sent with.
 #[derive(Default)]
 pub struct Mailbox {
-    arrived: RefCell<VecDeque<(u64, Bytes)>>,
+    arrived: RefCell<VecDeque<(u64, Frame)>>,
     waker: Cell<Option<Waker>>,
     is_closed: Cell<bool>,
 }
 
 impl Mailbox {
     #[inline]
-    pub fn deliver(&self, ticket: u64, reply: Bytes) {
+    pub fn deliver(&self, ticket: u64, reply: Frame) {
         if self.is_closed.get() {
             return;
         }
@@ -28,7 +30,7 @@ impl Mailbox {
     }
 
     #[inline]
-    pub fn poll_take(&self, cx: &mut Context<'_>) -> Poll<(u64, Bytes)> {
+    pub fn poll_take(&self, cx: &mut Context<'_>) -> Poll<(u64, Frame)> {
         if let Some(arrival) = self.arrived.borrow_mut().pop_front() {
             return Poll::Ready(arrival);
         }
@@ -38,7 +40,7 @@ impl Mailbox {
     }
 
     pub(super) async fn next_reply(&self) -> Bytes {
-        poll_fn(|cx| self.poll_take(cx)).await.1
+        poll_fn(|cx| self.poll_take(cx)).await.1.into()
     }
 
     /// Nobody will read it again, but requests under way keep it alive.

@@ -25,11 +25,11 @@ pub enum Redirect {
 
 impl Redirect {
     /// The first redirect among the replies to a batch for `slot`.
-    pub fn find(replies: &Bytes, slot: Slot) -> Option<Self> {
+    pub fn find(replies: &[u8], slot: Slot) -> Option<Self> {
         let Slot::One(slot) = slot else { return None };
-        let mut errors = reply::each(replies.clone()).filter(|reply| reply::is_error(reply));
+        let mut errors = reply::series(replies).filter(|reply| reply::is_error(reply));
         errors.find_map(|error| {
-            let text = reply::string(&error);
+            let text = reply::string(error);
             match *text.split(' ').collect::<Vec<_>>() {
                 ["MOVED", named, to] if named.parse() == Ok(slot) => {
                     Address::parse(to).map(Self::Moved)

@@ -8,6 +8,9 @@ use super::Address;
 use crate::command::{CommandTable, SLOT_COUNT};
 use crate::resp::reply;
 
+const SLOTS_PER_BLOCK: usize = 64;
+const MIXED: u16 = u16::MAX;
+
 pub struct Topology {
     pub layout: Layout,
     pub commands: Arc<CommandTable>,
@@ -22,6 +25,8 @@ pub struct Layout {
     pub replicas: Vec<Address>,
     /// For each slot, an index into `primaries`. Empty when Redis is no Cluster.
     owners: Vec<u16>,
+    /// The same for each block of slots, or [`MIXED`]. Unlike `owners`, it stays in the CPU's cache.
+    block_owners: Vec<u16>,
     /// Every name by which a redirect may call a member of the Cluster.
     names: Vec<Address>,
 }
@@ -57,6 +62,11 @@ impl Layout {
             }
             layout.owners.get_mut(first..=last)?.fill(index as u16);
         }
+        let owner = |block: &[u16]| match block.iter().all(|it| *it == block[0]) {
+            true => block[0],
+            false => MIXED,
+        };
+        layout.block_owners = layout.owners.chunks(SLOTS_PER_BLOCK).map(owner).collect();
         let by_hostname = layout
             .primaries
             .first()?
@@ -110,9 +120,12 @@ impl Layout {
     /// An index into `primaries`.
     #[inline]
     pub fn owner(&self, slot: u16) -> usize {
-        self.owners
-            .get(usize::from(slot))
-            .map_or(0, |&index| index.into())
+        let slot = usize::from(slot);
+        match self.block_owners.get(slot / SLOTS_PER_BLOCK) {
+            None => 0,
+            Some(&MIXED) => self.owners[slot].into(),
+            Some(&owner) => owner.into(),
+        }
     }
 
     pub fn has_same_owners(&self, other: &Self) -> bool {

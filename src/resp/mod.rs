@@ -5,7 +5,9 @@
 //! frame by slicing it.
 
 pub mod encode;
+mod frame;
 mod inline;
+mod input;
 mod length;
 pub mod reply;
 mod reply_scanner;
@@ -15,7 +17,9 @@ mod request_scanner;
 mod tests;
 
 pub use encode::Protocol;
+pub use frame::Frame;
 pub use inline::is_http_word;
+pub use input::Input;
 pub use reply_scanner::{MalformedReply, ReplyScanner};
 pub use request::{Batch, Request};
 pub use request_scanner::{ProtocolError, RequestScanner, leading_get};

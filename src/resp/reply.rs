@@ -62,6 +62,12 @@ pub fn each(mut replies: Bytes) -> impl Iterator<Item = Bytes> {
     std::iter::from_fn(move || Some(replies.split_to(first_length(&replies)?)))
 }
 
+/// [`each`], borrowed, which spares each a reference count.
+#[inline]
+pub fn series(mut replies: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || replies.split_off(..first_length(replies)?))
+}
+
 /// The last of the replies that stand one after another in `replies`.
 pub fn last(replies: Bytes) -> Bytes {
     each(replies).last().unwrap_or_default()
@@ -82,11 +88,10 @@ pub fn elements(reply: &Bytes) -> impl Iterator<Item = Bytes> + use<> {
     each(reply.slice_ref(body(reply)))
 }
 
-/// [`elements`], borrowed, which spares each a reference count.
+/// [`elements`], borrowed.
 #[inline]
 pub fn children(reply: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut rest = body(reply);
-    std::iter::from_fn(move || rest.split_off(..first_length(rest)?))
+    series(body(reply))
 }
 
 /// The entries of a map, or of the flat array that RESP2 sends in its place.

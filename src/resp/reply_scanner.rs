@@ -1,6 +1,7 @@
 //! Finds where a reply ends.
 
 use super::length::{self, Length};
+use super::{Frame, Input};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the peer does not speak the Redis protocol")]
@@ -12,6 +13,8 @@ pub struct ReplyScanner {
     missing_values: u64,
     /// How far the search for the end of an unfinished line has come.
     searched: usize,
+    /// Where the last string that was unfinished ends.
+    awaited: usize,
 }
 
 impl Default for ReplyScanner {
@@ -20,11 +23,24 @@ impl Default for ReplyScanner {
             scanned: 0,
             missing_values: 1,
             searched: 0,
+            awaited: 0,
         }
     }
 }
 
 impl ReplyScanner {
+    /// Takes the next whole reply off the front of `input`.
+    #[inline]
+    pub fn next(&mut self, input: &mut Input) -> Result<Option<Frame>, MalformedReply> {
+        loop {
+            match self.scan(input.front())? {
+                Some(end) => return Ok(Some(input.take(end))),
+                None if input.join(self.awaited) => {}
+                None => return Ok(None),
+            }
+        }
+    }
+
     /// The length of the first reply in `input`, once all of it is there. Until then, call again
     /// with the same bytes and more.
     #[inline]
@@ -56,6 +72,7 @@ impl ReplyScanner {
                 }
             };
             if end > input.len() {
+                self.awaited = end;
                 return Ok(None);
             }
             self.scanned = end;

@@ -1,9 +1,9 @@
 //! Commands, kept as the bytes that go to Redis.
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use smallvec::SmallVec;
 
-use super::{RequestScanner, encode, length};
+use super::{Frame, RequestScanner, encode, length};
 
 /// Where an argument lies in its frame. Requests are limited to well under 4 GiB.
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +17,7 @@ pub(super) type Spans = SmallVec<[Span; 5]>;
 /// One command with at least one argument, its name.
 #[derive(Clone)]
 pub struct Request {
-    pub(super) frame: Bytes,
+    pub(super) frame: Frame,
     pub(super) spans: Spans,
 }
 
@@ -27,7 +27,7 @@ impl Request {
     }
 
     /// Finds the arguments of a frame that was encoded here or scanned before.
-    pub fn from_frame(frame: Bytes) -> Self {
+    pub fn from_frame(frame: Frame) -> Self {
         let mut scanner = RequestScanner::trusting();
         let scanned = scanner.scan_array(&frame);
         assert!(matches!(scanned, Ok(Some(_))), "a frame holds one command");
@@ -35,7 +35,7 @@ impl Request {
     }
 
     #[inline]
-    pub fn frame(&self) -> &Bytes {
+    pub fn frame(&self) -> &Frame {
         &self.frame
     }
 
@@ -53,7 +53,7 @@ impl Request {
 
     /// An argument that shares the frame's memory: cheap, but not for keeping.
     pub fn shared_arg(&self, index: usize) -> Bytes {
-        self.frame.slice_ref(self.arg(index))
+        self.frame.share(self.arg(index))
     }
 
     /// An argument in memory of its own, so that keeping it does not keep a read buffer alive.
@@ -81,14 +81,17 @@ impl Request {
 /// Commands that reach one connection back to back, and how many replies they earn.
 #[derive(Clone, Default)]
 pub struct Batch {
-    pub bytes: Bytes,
+    pub bytes: Frame,
     pub replies: u32,
 }
 
 impl Batch {
     #[inline]
-    pub fn single(bytes: Bytes) -> Self {
-        Self { bytes, replies: 1 }
+    pub fn single(bytes: impl Into<Frame>) -> Self {
+        Self {
+            bytes: bytes.into(),
+            replies: 1,
+        }
     }
 
     pub fn command<A: AsRef<[u8]>>(args: impl IntoIterator<Item = A>) -> Self {
@@ -97,21 +100,21 @@ impl Batch {
 
     /// Joins frames that each hold one command.
     pub fn join<F: AsRef<[u8]>>(frames: impl IntoIterator<Item = F>) -> Self {
-        let mut bytes = BytesMut::new();
+        let mut bytes = Vec::new();
         let mut replies = 0;
         for frame in frames {
             bytes.extend_from_slice(frame.as_ref());
             replies += 1;
         }
-        let bytes = bytes.freeze();
+        let bytes = bytes.into();
         Self { bytes, replies }
     }
 
     /// Wraps frames in MULTI and `end`, which is EXEC or DISCARD.
-    pub fn transaction<'a>(frames: impl IntoIterator<Item = &'a Bytes>, end: &str) -> Self {
-        let (multi, end) = (encode::strings(["MULTI"]), encode::strings([end]));
-        let frames = frames.into_iter().cloned();
-        Self::join([multi].into_iter().chain(frames).chain([end]))
+    pub fn transaction<'a>(frames: impl IntoIterator<Item = &'a Frame>, end: &str) -> Self {
+        let (multi, end) = (b"*1\r\n$5\r\nMULTI\r\n", encode::strings([end]));
+        let frames = frames.into_iter().map(|frame| &frame[..]);
+        Self::join([&multi[..]].into_iter().chain(frames).chain([&end[..]]))
     }
 
     pub fn requests(&self) -> impl Iterator<Item = Request> {

@@ -1,10 +1,8 @@
 //! Finds commands in a client's bytes.
 
-use bytes::{Buf, Bytes, BytesMut};
-
-use super::inline;
 use super::length::{self, Length};
 use super::request::{Request, Span, Spans};
+use super::{Frame, Input, inline};
 
 /// Redis's defaults: `proto-max-bulk-len`, `client-query-buffer-limit` and its inline limit.
 const MAX_ARGUMENT: i64 = 512 << 20;
@@ -50,6 +48,8 @@ pub struct RequestScanner {
     trusting: bool,
     scanned: usize,
     missing_args: usize,
+    /// Where an unfinished argument ends.
+    awaited: usize,
     spans: Spans,
 }
 
@@ -86,42 +86,49 @@ impl RequestScanner {
     }
 
     /// Takes the next whole command off the front of `input`. An inline one comes back as an array.
-    #[inline]
-    pub fn next(&mut self, input: &mut BytesMut) -> Result<Option<Request>, ProtocolError> {
+    #[inline(always)]
+    pub fn next(&mut self, input: &mut Input) -> Result<Option<Request>, ProtocolError> {
         loop {
-            match input.first() {
-                None => return Ok(None),
-                Some(b'*') => {
-                    let Some(end) = self.scan_array(input)? else {
-                        return Ok(None);
-                    };
-                    let request = self.finish(input.split_to(end).freeze());
-                    if request.count() > 0 {
-                        return Ok(Some(request));
-                    }
+            let front = input.front();
+            let is_inline = front.first().is_some_and(|&kind| kind != b'*');
+            let end = if is_inline {
+                self.scan_line(front)?
+            } else {
+                self.scan_array(front)?
+            };
+            let Some(end) = end else {
+                if input.join(std::mem::take(&mut self.awaited)) {
+                    continue;
                 }
-                Some(_) => {
-                    let Some(end) = self.scan_line(input)? else {
-                        return Ok(None);
-                    };
-                    let args = inline::split(&input[..end])?;
-                    input.advance(end + 1);
-                    if !args.is_empty() {
-                        return Ok(Some(Request::new(args)));
-                    }
-                }
+                return Ok(None);
+            };
+            let mut frame = input.take(end);
+            if is_inline {
+                frame = self.rewrite_line(&frame)?;
+            }
+            let request = self.finish(frame);
+            if request.count() > 0 {
+                return Ok(Some(request));
             }
         }
     }
 
+    /// Makes an array of an inline command, and scans that.
+    #[cold]
+    fn rewrite_line(&mut self, line: &[u8]) -> Result<Frame, ProtocolError> {
+        let request = Request::new(inline::split(&line[..line.len() - 1])?);
+        self.spans = request.spans;
+        Ok(request.frame)
+    }
+
     #[inline]
-    pub(super) fn finish(&mut self, frame: Bytes) -> Request {
+    pub(super) fn finish(&mut self, frame: Frame) -> Request {
         self.scanned = 0;
         let spans = std::mem::take(&mut self.spans);
         Request { frame, spans }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn scan_array(&mut self, input: &[u8]) -> Result<Option<usize>, ProtocolError> {
         if input.is_empty() {
             return Ok(None);
@@ -158,7 +165,10 @@ impl RequestScanner {
                 return Err(ProtocolError::TooBig);
             }
             match input.get(end..end + 2) {
-                None => return Ok(None),
+                None => {
+                    self.awaited = end + 2;
+                    return Ok(None);
+                }
                 Some(b"\r\n") => {}
                 Some(_) => return Err(ProtocolError::ExpectedCrlf),
             }
@@ -181,6 +191,6 @@ impl RequestScanner {
         if end.is_none() {
             self.scanned = input.len();
         }
-        Ok(end)
+        Ok(end.map(|newline| newline + 1))
     }
 }

@@ -105,9 +105,9 @@ fn cuts(bytes: &[u8]) -> impl Iterator<Item = Vec<&[u8]>> {
 }
 
 fn scan_requests(pieces: &[&[u8]]) -> (Vec<Args>, Option<ProtocolError>) {
-    let (mut scanner, mut input, mut found) = (RequestScanner::default(), BytesMut::new(), vec![]);
+    let (mut scanner, mut input, mut found) = (RequestScanner::default(), Input::default(), vec![]);
     for piece in pieces {
-        input.extend_from_slice(piece);
+        input.open.extend_from_slice(piece);
         loop {
             match scanner.next(&mut input) {
                 Ok(Some(request)) => found.push(request.args_from(0).map(Vec::from).collect()),
@@ -120,11 +120,11 @@ fn scan_requests(pieces: &[&[u8]]) -> (Vec<Args>, Option<ProtocolError>) {
 }
 
 fn scan_replies(pieces: &[&[u8]]) -> Result<Args, MalformedReply> {
-    let (mut scanner, mut input, mut found) = (ReplyScanner::default(), BytesMut::new(), vec![]);
+    let (mut scanner, mut input, mut found) = (ReplyScanner::default(), Input::default(), vec![]);
     for piece in pieces {
-        input.extend_from_slice(piece);
-        while let Some(end) = scanner.scan(&input)? {
-            found.push(input.split_to(end).to_vec());
+        input.open.extend_from_slice(piece);
+        while let Some(reply) = scanner.next(&mut input)? {
+            found.push(reply.to_vec());
         }
     }
     Ok(found)
@@ -137,7 +137,7 @@ proptest! {
     fn requests_survive_every_cut(commands in vec(vec(content(), 1..8), 1..3)) {
         let frames = commands.iter().map(|args| array(args.iter().cloned().map(blob).collect()));
         let wire: Vec<u8> = frames.flat_map(|frame| encoded(&frame)).collect();
-        prop_assert_eq!(&Batch::join(commands.iter().map(encode::strings)).bytes, &wire);
+        prop_assert_eq!(&Batch::join(commands.iter().map(encode::strings)).bytes[..], &wire);
         for pieces in cuts(&wire) {
             prop_assert_eq!(scan_requests(&pieces), (commands.clone(), None));
         }
@@ -172,6 +172,24 @@ proptest! {
             prop_assert_eq!(scan_requests(&pieces), scan_requests(&whole));
             prop_assert_eq!(scan_replies(&pieces), scan_replies(&whole));
         }
+    }
+}
+
+#[test]
+fn bytes_may_arrive_while_earlier_commands_wait_to_be_taken() {
+    let wire = "*1\r\n$1\r\na\r\nb\r\n*1\r\n$1\r\nc\r\nd\r\n*1\r\n$1\r\ne\r\n";
+    for pieces in cuts(wire.as_bytes()) {
+        let (mut scanner, mut input, mut names) =
+            (RequestScanner::default(), Input::default(), vec![]);
+        for piece in pieces {
+            input.open.extend_from_slice(piece);
+            names.extend(scanner.next(&mut input).unwrap().map(|it| it.arg(0)[0]));
+        }
+        while let Some(request) = scanner.next(&mut input).unwrap() {
+            names.push(request.arg(0)[0]);
+        }
+        assert_eq!(names, b"abcde");
+        assert!(input.is_empty());
     }
 }
 

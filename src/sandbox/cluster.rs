@@ -3,9 +3,9 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Context, Result, ensure};
-use redis_protocol::redis_keyslot;
 
 use super::{Migration, Redis, Value, wait_until};
+use crate::command::Slot;
 
 const SLOTS: usize = 16_384;
 
@@ -124,7 +124,7 @@ impl Cluster {
 
     /// The slot's primary, then its replicas.
     fn shard_for(&self, key: &[u8]) -> Result<Vec<&Redis>> {
-        let slot = i64::from(redis_keyslot(key));
+        let slot = i64::from(Slot::number(key));
         let ranges = slot_ranges(self.running().next().context("no node is running")?)?;
         let range = ranges.iter().find(|range| range.slots.contains(&slot));
         let ports = &range.context("no node owns the slot")?.ports;
@@ -138,7 +138,7 @@ impl Cluster {
         key: impl AsRef<[u8]>,
         target: &'a Redis,
     ) -> Result<Migration<'a>> {
-        let slot = redis_keyslot(key.as_ref());
+        let slot = Slot::number(key.as_ref());
         Migration::begin(self, slot, self.node_for(key)?, target)
     }
 

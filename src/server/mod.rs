@@ -48,7 +48,7 @@ struct Server {
     reloading: Mutex<()>,
 }
 
-/// Serves until SIGTERM or SIGINT. Call it inside a `LocalSet`.
+/// Serves until SIGTERM or SIGINT. Call it on a local runtime.
 pub async fn run(config: Config, file: Option<PathBuf>) -> Result<()> {
     allow_all_open_files();
     let (mut stop, hangups) = (StopSignals::new()?, signal(SignalKind::hangup())?);

@@ -66,7 +66,8 @@ impl Server {
         let changed = config.written.changes_since(&old_config.written);
 
         let (tls, redis_tls) = (config.clients.acceptor()?, config.redis.connector()?);
-        let caching = match changed.iter().any(|it| is_among(it, &SHAPE_THE_CACHE)) {
+        let reshapes = |it: &&str| is_among(it, &SHAPE_THE_CACHE) && !is_among(it, &NEED_A_RESTART);
+        let caching = match changed.iter().any(reshapes) {
             true => Rc::new(
                 self.rebuild(&config, &old, changed.contains(&"mysql.url"))
                     .await?,

@@ -1,14 +1,13 @@
 //! A thread that serves clients. It shares no connection with the others.
 
 use std::cell::OnceCell;
+use std::net;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{net, thread};
 
 use anyhow::{Context, Result};
 use tokio::net::TcpStream;
-use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::{MissedTickBehavior, interval};
@@ -22,6 +21,7 @@ use crate::client::{self, Peers, Worker};
 use crate::config::Config;
 use crate::metrics::{self, WorkerMetrics};
 use crate::redis::{Backend, Redis};
+use crate::runtime;
 
 /// Accepted clients that a busy worker has yet to pick up. The listener's backlog holds the rest.
 const HANDOVER_QUEUE: usize = 1024;
@@ -66,22 +66,8 @@ pub(super) struct WorkerThread {
 impl WorkerThread {
     pub fn start(number: usize, lasting: Lasting, parts: Parts) -> Result<Self> {
         let (arrivals, receiver) = mpsc::channel(HANDOVER_QUEUE);
-        let (report, started) = std::sync::mpsc::channel();
-        // Unlike a `LocalSet`, a local runtime wakes its own tasks without a system call.
-        let work = move || match runtime::Builder::new_current_thread()
-            .enable_all()
-            .build_local(Default::default())
-        {
-            Ok(runtime) => {
-                report.send(Ok(())).ok();
-                runtime.block_on(async { spawn_local(serve(lasting, parts, receiver)).await.ok() });
-            }
-            Err(cause) => drop(report.send(Err(cause))),
-        };
-        thread::Builder::new()
-            .name(format!("worker-{number}"))
-            .spawn(work)?;
-        started.recv()??;
+        let work = async move || serve(lasting, parts, receiver).await;
+        runtime::spawn_thread(format!("worker-{number}"), work)?;
         Ok(Self {
             arrivals,
             headcount: Headcount::default(),

@@ -1,11 +1,10 @@
 //! A connection for questions, each bounded by `mysql.timeout`.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use sqlx::mysql::MySqlRow;
 
-use crate::mysql::{Connection, Fault, Session, Settings, text};
+use crate::mysql::{Connection, Fault, Session, Settings, text, within};
 
 pub struct Link {
     connection: Connection,
@@ -78,12 +77,4 @@ impl Link {
         let rows = self.ask(sql).await?;
         Ok(rows.first().map(|row| text(row, 0)).unwrap_or_default())
     }
-}
-
-pub async fn within<T>(
-    limit: Duration,
-    work: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
-    let outcome = tokio::time::timeout(limit, work).await;
-    outcome.unwrap_or(Err(Fault::Timeout(limit)))
 }

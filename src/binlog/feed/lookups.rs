@@ -6,10 +6,10 @@ use sqlx::AssertSqlSafe;
 use super::FeedError;
 use super::catalog::is_named;
 use super::found::Found;
-use super::link::{Link, within};
+use super::link::Link;
 use super::values::key;
 use crate::mapping::{Mapping, Mappings};
-use crate::mysql::{Fault, text};
+use crate::mysql::{Fault, text, within};
 
 /// Queries that share one round trip, and one `mysql.timeout`.
 const QUERIES_PER_TRIP: usize = 64;
@@ -39,10 +39,14 @@ pub async fn resolve(
             match outcome {
                 Ok(()) => {}
                 Err(fault @ Fault::Connect(_)) => return Err(fault.into()),
-                Err(fault) => found.sweep(
-                    mapping.index(),
-                    format!("a query for its keys failed: {fault}"),
-                ),
+                Err(fault) => {
+                    // Its keys must not count against the next mapping's limit.
+                    found.keys.remove(&mapping.index());
+                    found.sweep(
+                        mapping.index(),
+                        format!("a query for its keys failed: {fault}"),
+                    );
+                }
             }
         }
     }

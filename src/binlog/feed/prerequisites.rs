@@ -7,7 +7,7 @@ use sqlx::mysql::MySqlRow;
 use super::FeedError;
 use super::link::Link;
 use crate::mapping::TableName;
-use crate::mysql::text;
+use crate::mysql::{quoted_account, text};
 
 const VARIABLES: &str = "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('log_bin', 'binlog_format', \
     'gtid_mode', 'log_slave_updates', 'log_replica_updates', 'lower_case_table_names', \
@@ -164,11 +164,7 @@ async fn by_either_name(
 }
 
 async fn account(link: &mut Link) -> Result<String, FeedError> {
-    let account = link.value("SELECT CURRENT_USER()").await?;
-    let (user, host) = account.rsplit_once('@').unwrap_or((&account, "%"));
-    Ok([user, host]
-        .map(|it| format!("'{}'", it.replace('\'', "''")))
-        .join("@"))
+    Ok(quoted_account(&link.value("SELECT CURRENT_USER()").await?))
 }
 
 /// For a server whose other faults keep [`check`] from getting this far.

@@ -11,7 +11,6 @@ use tokio::time::{Instant, sleep};
 use super::catalog::Catalog;
 use super::dump::Dump;
 use super::link::Link;
-use super::values::hex;
 use super::{FeedError, Position, prerequisites};
 use crate::mapping::Mappings;
 use crate::mysql::{Schema, Settings, cell, text};
@@ -169,7 +168,7 @@ impl Probe {
         let mut polls = Polls::until(XA_LIMIT);
         loop {
             let rows = self.link.ask("XA RECOVER").await?;
-            let is_awaited = |row| names.contains(&hex(cell(row, 3).unwrap_or_default()));
+            let is_awaited = |row| names.contains(&hex::encode(cell(row, 3).unwrap_or_default()));
             if !rows.iter().any(is_awaited) || !polls.pause().await {
                 return Ok(());
             }

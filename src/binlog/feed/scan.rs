@@ -10,11 +10,11 @@ use tokio::sync::mpsc::Sender;
 
 use super::FeedError;
 use super::catalog::Facts;
-use super::link::{Link, within};
+use super::link::Link;
 use super::producer::Producer;
 use super::values::{key, literal, spelled};
 use crate::mapping::{Binding, KeyType, Mapping, TableName};
-use crate::mysql::{Declared, Fault, Schema, Settings, text};
+use crate::mysql::{Declared, Fault, Schema, Settings, text, within};
 
 /// Rows in a page: enough to hide the round trip, and a few milliseconds of work for the server.
 const PAGE_ROWS: usize = 10_000;

@@ -11,16 +11,9 @@ use sqlx::{Column, Row, TypeInfo};
 use crate::mapping::{Binding, Kind, Mapping};
 use crate::mysql::cell;
 
-pub fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits
-        .filter_map(|it| char::from_digit(it.into(), 16))
-        .collect()
-}
-
 pub fn uuid(bytes: [u8; 16]) -> String {
     [0..4, 4..6, 6..8, 8..10, 10..16]
-        .map(|part| hex(&bytes[part]))
+        .map(|part| hex::encode(&bytes[part]))
         .join("-")
 }
 
@@ -31,8 +24,8 @@ pub fn literal(binding: Binding, value: &[u8]) -> String {
         Binding::Integer | Binding::Decimal { .. } if is_number => {
             String::from_utf8_lossy(value).into()
         }
-        Binding::Binary => format!("_binary X'{}'", hex(value)),
-        _ => format!("_utf8mb4 X'{}'", hex(value)),
+        Binding::Binary => format!("_binary X'{}'", hex::encode(value)),
+        _ => format!("_utf8mb4 X'{}'", hex::encode(value)),
     }
 }
 

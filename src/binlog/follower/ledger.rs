@@ -209,7 +209,11 @@ impl Ledger {
         }
         let unused = left.iter().map(|it| &it.anchor.key);
         let unused = unused.filter(|key| anchors.iter().all(|it| it.key != **key));
-        let fields = context.fields.iter().map(String::as_bytes);
+        let fields = context
+            .fields
+            .iter()
+            .chain(&context.edition_fields)
+            .map(String::as_bytes);
         for key in unused {
             let command = [b"HDEL", &key.name[..]].into_iter().chain(fields.clone());
             context.call(key, &Batch::command(command)).await.ok();

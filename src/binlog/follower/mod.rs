@@ -9,7 +9,6 @@ mod election;
 mod ledger;
 mod opening;
 mod primary;
-mod succession;
 mod term;
 
 use std::rc::Rc;
@@ -17,8 +16,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
 
-pub(super) use self::chores::sweep;
 use self::election::Election;
+use self::ledger::Ledger;
 use self::term::Term;
 use super::context::Context;
 use super::feed::{FeedError, Position};
@@ -57,6 +56,17 @@ struct Memory {
     dead_end: Option<(Position, String)>,
     /// How often in a row this proxy has stepped down for want of a primary.
     times_cut_off: u32,
+}
+
+/// Removes the checkpoints that another edition of a mapping has made void. A process must trust
+/// none before this, and can't leave it to the follower, which may have died just now.
+pub(super) async fn drop_void_checkpoints(context: &Rc<Context>) {
+    while let Err(end) = Ledger::open(context).await {
+        if let End::Failed(fault) = end {
+            tracing::warn!("cannot use the checkpoints: {fault:#}; Levee keeps trying");
+        }
+        sleep(SHORTEST_TERM).await;
+    }
 }
 
 pub(super) async fn run(context: Rc<Context>) {

@@ -2,7 +2,7 @@
 
 use super::chores::announce_sweep;
 use super::ledger::Ledger;
-use super::{End, Memory, succession};
+use super::{End, Memory};
 use crate::binlog::checkpoint::{Checkpoint, Chore, ChoreKind};
 use crate::binlog::context::Context;
 use crate::binlog::feed::{Feed, FeedError, Position, Probe};
@@ -21,7 +21,6 @@ pub(super) async fn open_feed(
     let now = Probe::new(&context.mysql).settled().await?;
     let mappings = 0..context.fields.len();
     let mut starts = Vec::from_iter(mappings.clone().map(|it| ledger.oldest(it)));
-    let superseded = succession::superseded(context, ledger).await;
     let mut given_up = Vec::new();
     for mapping in mappings.clone() {
         // Any one checkpoint counts: the oldest would hide that another is ahead of the server.
@@ -33,8 +32,8 @@ pub(super) async fn open_feed(
                 "the server lacks transactions that Levee has seen",
             );
             given_up.push(mapping);
+            starts[mapping] = None;
         }
-        starts[mapping].take_if(|_| given_up.contains(&mapping) || superseded.contains(&mapping));
     }
     let (feed, from) = loop {
         let wanted = starts.iter().flatten().chain(&published).cloned();
@@ -61,18 +60,6 @@ pub(super) async fn open_feed(
         let (position, chore) = match old {
             _ if given_up.contains(&mapping) => (now.join(&from), &sweep),
             None => (now.join(&from), &compare),
-            Some(old) if superseded.contains(&mapping) => (
-                now.join(&from),
-                if old
-                    .chore
-                    .as_ref()
-                    .is_some_and(|it| it.kind == ChoreKind::Sweep)
-                {
-                    &sweep
-                } else {
-                    &compare
-                },
-            ),
             Some(old) if is_hearsay && old.chore.is_none() => (old.position.clone(), &compare),
             Some(_) => return None,
         };
@@ -80,7 +67,6 @@ pub(super) async fn open_feed(
         Some(Checkpoint { position, chore })
     };
     ledger.update(begin).await?;
-    succession::record(context, ledger).await;
     memory.dead_end = None;
     match mappings
         .filter_map(|it| ledger.oldest(it))

@@ -22,12 +22,20 @@ const KEYS_PER_DELETE: usize = 256;
 /// Followers of other sets of mappings may be advancing the same checkpoints.
 const ATTEMPTS: usize = 32;
 
-/// KEYS: the checkpoints. ARGV: for each mapping its field, the expected text and the new one.
+/// KEYS: the checkpoints. ARGV: for each mapping its field, the expected text, the new one, and the
+/// first time the field for its key pattern. That names the edition of the mapping that came last:
+/// after an edit is rolled back, the old checkpoint says nothing of what the other one stored.
+///
 /// Returns what each field holds afterwards. The first line changes nothing, but a replica refuses
 /// it, and after it a full Redis lets the script go on.
 const EXCHANGE: &str = "redis.call('HDEL', KEYS[1], '')
     local held = {}
-    for at = 1, #ARGV, 3 do
+    for at = 1, #ARGV, 4 do
+        local pattern = ARGV[at + 3]
+        if pattern ~= '' and redis.call('HGET', KEYS[1], pattern) ~= ARGV[at] then
+            redis.call('HDEL', KEYS[1], ARGV[at])
+            redis.call('HSET', KEYS[1], pattern, ARGV[at])
+        end
         local text = redis.call('HGET', KEYS[1], ARGV[at]) or ''
         if text == ARGV[at + 1] and text ~= ARGV[at + 2] then
             text = ARGV[at + 2]
@@ -60,6 +68,7 @@ pub(super) struct Primary {
     pub link: Rc<Loan>,
     /// By mapping, as last seen.
     fields: Vec<Field>,
+    is_new: bool,
     /// Its lowest slot is migrating, so the checkpoints came from another node.
     pub was_redirected: bool,
 }
@@ -77,6 +86,7 @@ impl Primary {
             anchor,
             link,
             fields: vec![Field::default(); context.fields.len()],
+            is_new: true,
             was_redirected: false,
         }
     }
@@ -92,6 +102,7 @@ impl Primary {
             });
             let wanted = Vec::from_iter(wanted);
             let held = self.exchange(context, &wanted).await?;
+            self.is_new = false;
             let mut is_done = true;
             for ((field, wanted), held) in self
                 .fields
@@ -123,10 +134,21 @@ impl Primary {
 
     async fn exchange(&mut self, context: &Context, wanted: &[Field]) -> Result<Bytes, Trouble> {
         let key = &self.anchor.key;
-        let triples = context.fields.iter().zip(&self.fields).zip(wanted);
-        let triples = triples.flat_map(|((name, old), new)| [name, &old.text, &new.text]);
+        let rows = wanted.iter().enumerate().flat_map(|(mapping, new)| {
+            let edition = if self.is_new {
+                &context.edition_fields[mapping]
+            } else {
+                ""
+            };
+            [
+                &context.fields[mapping],
+                &self.fields[mapping].text,
+                &new.text,
+                edition,
+            ]
+        });
         let head = [b"EVAL", EXCHANGE.as_bytes(), b"1", &key.name];
-        let command = Batch::command(head.into_iter().chain(triples.map(String::as_bytes)));
+        let command = Batch::command(head.into_iter().chain(rows.map(str::as_bytes)));
         let (slot, mut held) = (Slot::One(key.slot), self.link.call(&command).await);
         if reply::is_error(&held) {
             match Redirect::find(&held, slot) {

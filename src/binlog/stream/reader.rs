@@ -155,7 +155,7 @@ impl Reader {
             freshness.announce(&Notice::Changed { mapping, keys });
         }
         if extent == Extent::Swept {
-            freshness.announce(&Notice::Swept { mapping });
+            freshness.announce(&Notice::Swept);
         }
     }
 }

@@ -19,7 +19,7 @@ pub enum Notice<'a> {
     /// These keys' rows changed, and the keys have been deleted from Redis.
     Changed { mapping: usize, keys: &'a [Bytes] },
     /// Any key of the mapping may have gone: a sweep has ended, or this proxy missed some notices.
-    Swept { mapping: usize },
+    Swept,
 }
 
 type Listener = Box<dyn Fn(&Notice) + Send>;

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use tokio::time::sleep;
 
 use crate::cache::Cache;
+use crate::cache::flight::Urgency;
 use crate::cache::refresh::{Occasion, Refreshed};
 use crate::mapping::{MappedKey, Resolution};
 
@@ -69,7 +70,11 @@ async fn follow(cache: &Cache, key: &MappedKey, ttl: Duration) {
 pub(super) async fn reload_invalidated(cache: Rc<Cache>) {
     loop {
         let keys = cache.shared.to_reload.take().await;
-        futures_util::future::join_all(keys.iter().map(|key| cache.warm(key))).await;
+        futures_util::future::join_all(
+            keys.iter()
+                .map(|key| cache.load_unasked(key, Urgency::Reload)),
+        )
+        .await;
     }
 }
 

@@ -13,7 +13,7 @@ use futures_util::future::OptionFuture;
 use super::{Cache, Shared};
 use crate::redis::{Backend, Redis};
 
-/// Runs for ever, if any mapping loads. Call it inside a `LocalSet`.
+/// Runs for ever, if any mapping loads. Call it on a local runtime.
 pub async fn run(shared: Arc<Shared>, redis: Redis) {
     if shared.mappings.is_empty() {
         return;

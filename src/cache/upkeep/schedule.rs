@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
+use crate::cache::flight::Urgency;
 use crate::cache::refresh::Occasion;
 use crate::cache::{Cache, side_key};
 use crate::command::Slot;
@@ -43,9 +44,13 @@ async fn keep_schedule(cache: &Rc<Cache>, mapping: &Mapping, period: Duration) {
         if is_ready
             && call(&[b"SET", &turn, b"", b"NX", b"PX", millis.as_bytes()]).await == encode::OK
         {
-            // A pass that outlasts its turn takes the next one too, so that no other proxy starts one.
-            let extend =
-                async || drop(call(&[b"SET", &turn, b"", b"NX", b"PX", millis.as_bytes()]).await);
+            // A long pass prolongs its turn, so that no other proxy starts one beside it.
+            let began = Instant::now();
+            let extend = async || {
+                if began.elapsed() > period / 2 {
+                    call(&[b"SET", &turn, b"", b"PX", millis.as_bytes()]).await;
+                }
+            };
             if let Err(error) = pass(cache, mapping, extend).await {
                 tracing::warn!(
                     mapping = mapping.name(),
@@ -79,7 +84,7 @@ async fn pass(
         // Its one key is known, so no reader need ever wait for it.
         let key = Bytes::copy_from_slice(mapping.prefix());
         refresh(key.clone()).await;
-        cache.warm(&key).await;
+        cache.load_unasked(&key, Urgency::Reload).await;
         return Ok(());
     }
     for node in &cache.redis.route()?.topology.layout.primaries {

@@ -7,12 +7,12 @@ use bytes::Bytes;
 use futures_util::future::try_join_all;
 
 use super::report::Report;
-use crate::cache::readable;
 use crate::cli::common::counted;
 use crate::command::Slot;
 use crate::mapping::{MappedKey, Mappings, Resolution};
 use crate::redis::{Address, Pool, Scan};
 use crate::resp::{Batch, reply};
+use crate::text::readable;
 
 /// About 200,000 keys of each node, which keeps the check to seconds on a full one.
 const MOST_PAGES: usize = 200;

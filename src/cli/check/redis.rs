@@ -17,9 +17,11 @@ use crate::resp::{Batch, reply};
 
 /// What Levee's own user runs for the mappings, with `@` for one of its own keys.
 #[rustfmt::skip]
-const OWN_COMMANDS: [&str; 14] = [
+const OWN_COMMANDS: [&str; 23] = [
     "GET @", "MGET @", "SET @ v", "DEL @", "UNLINK @", "EXISTS @", "PTTL @", "PEXPIRE @ 1",
-    "EVAL s 0", "EVALSHA s 0", "SCAN 0", "HSET @ f v", "XADD @ * f v", "ZADD @ 1 m",
+    "EVAL s 0", "EVALSHA s 0", "SCAN 0", "TIME", "EXPIRE @ 1",
+    "HGET @ f", "HMGET @ f", "HSET @ f v", "HDEL @ f",
+    "XADD @ * f v", "XREAD STREAMS @ 0", "XREVRANGE @ + -", "ZADD @ 1 m", "ZCARD @", "ZPOPMIN @",
 ];
 
 pub async fn check(config: &Config, report: &mut Report) {

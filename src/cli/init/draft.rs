@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
 
-use crate::cache::readable;
 use crate::mapping::{KeyType, TableName};
 use crate::mysql::Table;
+use crate::text::readable;
 
 /// Whoever may read a key reads its row, so columns with these words in their names stay out.
 const SECRET_WORDS: [&str; 5] = ["password", "passwd", "secret", "token", "api_key"];

@@ -15,11 +15,11 @@ use self::draft::{Draft, comment};
 use self::secrets::Url;
 use super::common::{DEFAULT_CONFIG, block_on, counted};
 use crate::binlog::feed::{FeedError, Probe};
-use crate::cache::readable;
 use crate::config::{Config, closest};
 use crate::mapping::TableName;
 use crate::mysql::{Inspector, MysqlUrl};
 use crate::redis::RedisUrl;
+use crate::text::readable;
 
 /// How many names an error lists.
 const NAMES_LISTED: usize = 40;

@@ -5,9 +5,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU32;
 use std::pin::pin;
 use std::rc::Rc;
+use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,13 +20,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::binlog::feed::KeyScan;
-use crate::cache::{Cache, Loaded, readable};
-use crate::command::Slot;
-use crate::mapping::{MAX_BATCH, Mapping};
+use crate::cache::{Cache, Loaded};
+use crate::mapping::{MAX_BATCH, Mapping, Rows};
 use crate::metrics::{CANCELLED_FILLS, Counter, FAILED_FILLS, FILLS};
 use crate::mysql;
-use crate::redis::Pool;
-use crate::resp::{Batch, reply};
+use crate::resp::reply;
+use crate::text::readable;
 
 /// How long it waits for a busy database, or for a checkpoint, while no key gets through.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -54,7 +55,6 @@ pub struct Tally {
 
 pub struct Job<'a> {
     cache: &'a Rc<Cache>,
-    redis: &'a Pool,
     mysql: &'a mysql::Settings,
     mapping: &'a Arc<Mapping>,
     rate: Option<NonZeroU32>,
@@ -66,7 +66,6 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn new(
         cache: &'a Rc<Cache>,
-        redis: &'a Pool,
         mysql: &'a mysql::Settings,
         mapping: &'a Arc<Mapping>,
         rate: Option<NonZeroU32>,
@@ -78,7 +77,6 @@ impl<'a> Job<'a> {
             last_progress: Instant::now().into(),
             tally: RefCell::default(),
             cache,
-            redis,
             mysql,
             mapping,
             rate,
@@ -113,7 +111,13 @@ impl<'a> Job<'a> {
             }
             self.warm(&key?).await
         });
-        let mut warmed = pin!(warmed.buffer_unordered(self.window()));
+        let mut warmed = pin!(
+            warmed.buffer_unordered(
+                self.cache
+                    .loader()
+                    .keys_at_a_time(slice::from_ref(self.mapping))
+            )
+        );
         while warmed.try_next().await?.is_some() {
             self.tally.borrow_mut().keys += 1;
             self.bar.inc(1);
@@ -133,22 +137,19 @@ impl<'a> Job<'a> {
         let scan = KeyScan::open(self.mysql, self.mapping.clone()).await?;
         self.bar.set_length(scan.estimate().min(limit));
         let pages = stream::try_unfold(scan, async |mut scan| {
-            let page = scan.next().await?.map(|mut keys| {
-                // The rows of a many-row mapping repeat their key.
-                let mut seen = HashSet::new();
-                keys.retain(|key| seen.insert(key.clone()));
-                stream::iter(keys).map(anyhow::Ok)
-            });
-            anyhow::Ok(page.map(|page| (page, scan)))
+            anyhow::Ok(scan.next().await?.map(|keys| (keys, scan)))
         });
-        Ok(pages.try_flatten().right_stream())
-    }
-
-    /// Keys under way: a full query for each connection that background loads may use, and the next.
-    fn window(&self) -> usize {
-        let batch = self.mapping.plan().map_or(1, |plan| plan.max_keys());
-        let connections = usize::from(self.mysql.max_connections.get());
-        (batch * connections).min(self.mysql.max_queued.get() as usize)
+        let (mut seen, hasher) = (HashSet::new(), RandomState::new());
+        let rows = self.mapping.rows();
+        let new_keys = move |mut keys: Vec<Bytes>| {
+            // Only a many-row mapping repeats its keys so often that all are worth remembering.
+            if rows == Rows::One {
+                seen.clear();
+            }
+            keys.retain(|key| seen.insert(hasher.hash_one(key)));
+            stream::iter(keys).map(anyhow::Ok)
+        };
+        Ok(pages.map_ok(new_keys).try_flatten().right_stream())
     }
 
     /// Fails only for what stops the whole job.
@@ -186,6 +187,9 @@ impl<'a> Job<'a> {
             false => Err(Setback::Wait(NO_CHECKPOINT.into())),
         };
         has_checkpoint()?;
+        if self.cache.holds(key).await {
+            return Ok(());
+        }
         let cancelled = self.count(&CANCELLED_FILLS);
         match self.cache.warm(key).await {
             Loaded::Failed(error) if reply::has_code(&error, "DBBUSY") => {
@@ -194,17 +198,12 @@ impl<'a> Job<'a> {
             Loaded::Failed(error) => Err(Setback::Failure(reply::string(&error))),
             // Only after a cancelled fill is it worth asking whose it was.
             Loaded::Row(_)
-                if self.count(&CANCELLED_FILLS) > cancelled && self.is_missing(key).await =>
+                if self.count(&CANCELLED_FILLS) > cancelled && !self.cache.holds(key).await =>
             {
                 Err(Setback::Failure(OVERTAKEN.into()))
             }
             _ => has_checkpoint(),
         }
-    }
-
-    async fn is_missing(&self, key: &[u8]) -> bool {
-        let exists = Batch::command([b"EXISTS", key]);
-        reply::integer(&self.redis.call(Slot::of(key), &exists).await) == Some(0)
     }
 
     fn count(&self, counter: &Counter) -> u64 {

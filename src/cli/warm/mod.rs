@@ -15,10 +15,10 @@ use serde_json::json;
 use self::job::{Job, Tally};
 use super::common::{ConfigFile, block_on};
 use super::sources::Sources;
-use crate::cache::readable;
 use crate::config::Config;
 use crate::mapping::{Mapping, Mappings};
 use crate::resp::reply;
+use crate::text::readable;
 
 #[derive(Args)]
 pub struct Options {
@@ -56,7 +56,7 @@ async fn warm(config: &Config, chosen: &[Arc<Mapping>], options: &Options) -> Re
     let cache = Rc::new(sources.cache(freshness));
     let mut is_complete = true;
     for mapping in chosen {
-        let job = Job::new(&cache, &sources.pool, mysql, mapping, options.rate);
+        let job = Job::new(&cache, mysql, mapping, options.rate);
         let tally = job
             .run(options.limit.map_or(u64::MAX, NonZeroU64::get))
             .await;
@@ -72,7 +72,7 @@ const NOTHING: &str = "the config has no mapping that can be warmed";
 fn choose(mappings: &Mappings, names: &[String]) -> Result<Vec<Arc<Mapping>>> {
     let mut chosen = Vec::new();
     for name in BTreeSet::from_iter(names) {
-        let found = mappings.all().iter().find(|it| it.name() == name);
+        let found = mappings.named(name.as_bytes());
         let mapping = found.with_context(|| {
             let known = Vec::from_iter(mappings.all().iter().map(|it| it.name()));
             format!(

@@ -85,7 +85,9 @@ async fn try_and_undo(upstream: &Upstream, request: &Request, neutral: &str) -> 
             .take(request.count() - 1)
             .chain([neutral.as_bytes()]),
     );
-    let replies = upstream.ask(Batch::join([request.frame(), &undo])).await;
+    let replies = upstream
+        .ask(Batch::join([&request.frame()[..], &undo]))
+        .await;
     checked(reply::each(replies).next().unwrap_or_default())
 }
 

@@ -23,7 +23,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 pub(super) use self::pubsub::{Subscriptions, refusal_to_subscriber};
-pub(super) use self::server::{LOCAL_ONLY, note_server_change};
+pub(super) use self::server::{LOCAL_ONLY, may_set_config, note_server_change};
 pub(super) use self::tracking::{Tracker, caching_command};
 pub(super) use self::wait::Written;
 use super::pipeline::Manner;

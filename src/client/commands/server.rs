@@ -41,13 +41,17 @@ pub(super) async fn monitor(
     Ok(reply)
 }
 
+pub(in crate::client) fn may_set_config(session: &Session, request: &Request) -> bool {
+    let is_protected = |at| PROTECTED_CONFIGS.iter().any(|name| request.is(at, name));
+    !session.peer.is_remote() || !(2..request.count()).step_by(2).any(is_protected)
+}
+
 pub(super) async fn config_set(
     session: &Session,
     upstream: &Upstream,
     request: &Request,
 ) -> Outcome {
-    let is_protected = |at| PROTECTED_CONFIGS.iter().any(|name| request.is(at, name));
-    if session.peer.is_remote() && (2..request.count()).step_by(2).any(is_protected) {
+    if !may_set_config(session, request) {
         return Err(unsupported("config|set", LOCAL_ONLY));
     }
     everywhere(upstream, Nodes::All, request).await

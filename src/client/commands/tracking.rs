@@ -11,16 +11,16 @@ use bytes::Bytes;
 use tokio::task::JoinHandle;
 
 use super::{Outcome, checked, keyspace, syntax_error};
-use crate::client::Worker;
-use crate::client::peer::Peer;
+use crate::client::peer::{Peer, Peers};
 use crate::client::session::Session;
 use crate::client::upstream::Upstream;
 use crate::command::{CommandTable, Merge, Nodes, Slot};
-use crate::redis::{Event, Identity, Pool, Tracking};
+use crate::redis::{Event, Identity, Pool, Redis, Tracking};
 use crate::resp::{Batch, Protocol, Request, encode, reply};
 
 pub(in crate::client) struct Tracker {
-    worker: Rc<Worker>,
+    redis: Redis,
+    peers: Arc<Peers>,
     owner: Arc<Peer>,
     redirect: Option<i64>,
     command: Tracking,
@@ -31,7 +31,8 @@ pub(in crate::client) struct Tracker {
 impl Tracker {
     fn new(session: &Session, command: Tracking, redirect: Option<i64>) -> Rc<Self> {
         Rc::new_cyclic(|tracker| Self {
-            worker: session.worker.clone(),
+            redis: session.worker.backend.redis.clone(),
+            peers: session.worker.peers.clone(),
             owner: session.peer.clone(),
             redirect,
             command,
@@ -48,9 +49,8 @@ impl Tracker {
             (Some(tracker), Event::Lost) => tracker.invalidate(None),
             (None, _) => {}
         };
-        let redis = &self.worker.backend.redis;
         let pool = Rc::new(Pool::tracked(
-            redis,
+            &self.redis,
             identity.clone(),
             self.command.clone(),
             Rc::new(listener),
@@ -95,7 +95,7 @@ impl Tracker {
         }
         let target = self
             .redirect
-            .map_or(Some(self.owner.clone()), |id| self.worker.peers.get(id));
+            .map_or(Some(self.owner.clone()), |id| self.peers.get(id));
         let Some(target) = target else {
             if self.owner.details().protocol == Protocol::Resp3 {
                 let id = encode::integer(self.redirect.unwrap_or_default());
@@ -129,7 +129,7 @@ impl Drop for Tracker {
 async fn follow_topology(tracker: Weak<Tracker>) {
     while let Some(changed) = tracker
         .upgrade()
-        .map(|tracker| tracker.worker.backend.redis.topology_changed())
+        .map(|tracker| tracker.redis.topology_changed())
     {
         changed.await;
         if let Some(tracker) = tracker.upgrade() {
@@ -248,7 +248,10 @@ pub(super) async fn caching(
     request: &Request,
 ) -> Outcome {
     let replies = upstream
-        .ask(Batch::join([request.frame(), &encode::strings(["HELLO"])]))
+        .ask(Batch::join([
+            &request.frame()[..],
+            &encode::strings(["HELLO"]),
+        ]))
         .await;
     let reply = checked(reply::each(replies).next().unwrap_or_default())?;
     session.state.caching = Some(request.is(2, "yes"));

@@ -66,7 +66,13 @@ async fn wait_on(
     has_written: bool,
 ) -> Bytes {
     let own = &upstream.backend.own;
-    let mark = Batch::command([b"SET", &side_key::of(b"wait", slot)[..], b"", b"PX", b"1"]);
+    let mark = Batch::command([
+        b"SET",
+        &side_key::for_purpose("wait", slot)[..],
+        b"",
+        b"PX",
+        b"1",
+    ]);
     let send = async |hop: Hop| {
         // An earlier borrower's write would count too, and a client that has made none waits for none.
         let loan = if has_written {

@@ -6,11 +6,11 @@ use super::entry::{Entry, Hold, Stage};
 use super::{Pipeline, sequel};
 use crate::client::upstream::Upstream;
 use crate::redis::Redirect;
-use crate::resp::reply;
+use crate::resp::{Frame, reply};
 
 impl Pipeline {
     /// Looks at a reply that may hold an error.
-    pub(super) fn inspect(&mut self, index: usize, reply: Bytes) {
+    pub(super) fn inspect(&mut self, index: usize, reply: Frame) {
         let (upstream, entry) = (self.current(), &self.entries[index]);
         let redirected =
             upstream.route.is_cluster() && Redirect::find(&reply, entry.slot).is_some();

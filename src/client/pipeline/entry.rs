@@ -1,12 +1,9 @@
 //! One unanswered command.
 
-use bytes::Bytes;
-
 use super::Sequel;
-use crate::client::read_through::Footprint;
+use crate::client::read_through::{Footprint, Writes};
 use crate::command::{Slot, Split};
-use crate::metrics::MappingMetrics;
-use crate::resp::Batch;
+use crate::resp::{Batch, Frame};
 
 /// The circumstances in which a command arrived.
 #[derive(Clone, Copy, Default)]
@@ -17,13 +14,6 @@ pub(in crate::client) struct Manner {
     pub caching: Option<bool>,
     /// It must not reach Redis, which has not said whether this client needs a login.
     pub offline: bool,
-}
-
-/// What becomes of the finished reply.
-pub(in crate::client) enum Emit {
-    Whole,
-    Part,
-    LastPart(Box<Split>),
 }
 
 /// A link keeps its commands in order. This says which commands need more than that, because one
@@ -57,34 +47,28 @@ pub(super) enum Stage {
     Done,
 }
 
-/// As in [`Footprint`].
-pub(super) struct Writes {
-    pub fenced: Vec<Bytes>,
-    pub written: Vec<Bytes>,
-}
-
 pub(in crate::client) struct Entry {
     pub(super) batch: Batch,
-    pub(super) reply: Bytes,
+    pub(super) reply: Frame,
     pub(super) slot: Slot,
-    /// Boxed, because few entries have any and small entries stay in the CPU's cache.
     pub(super) writes: Option<Box<Writes>>,
     pub(super) strict: bool,
-    /// The counts of the mapping whose null marker it looks for.
-    pub(super) peeked: Option<&'static MappingMetrics>,
+    /// While it peeks, the index of the key's mapping.
+    pub(super) peeked: u32,
     pub(super) sequel: Sequel,
     pub(super) hold: Hold,
     pub(super) stage: Stage,
     pub(super) manner: Manner,
     /// The last of the commands that arrived together, whose replies leave together.
     pub(super) ends_round: bool,
-    pub emit: Emit,
+    /// On the last part of a split command.
+    pub split: Option<Box<Split>>,
     /// How many parts of the same split command come before and after it. None shares its slot.
     pub siblings: (u16, u16),
 }
 
 impl Entry {
-    #[inline]
+    #[inline(always)]
     pub fn new(batch: Batch, footprint: Footprint, sequel: Sequel) -> Self {
         let hold = match sequel {
             Sequel::Load => Hold::Load,
@@ -92,29 +76,23 @@ impl Entry {
             _ if footprint.mapped => Hold::Mapped,
             _ => Hold::None,
         };
-        let has_writes = !footprint.fenced.is_empty() || !footprint.written.is_empty();
         Self {
             batch,
-            reply: Bytes::new(),
+            reply: Frame::default(),
             slot: footprint.slot,
-            stage: if footprint.fenced.is_empty() {
+            stage: if footprint.fenced().is_empty() {
                 Stage::Ready
             } else {
                 Stage::Unfenced
             },
-            writes: has_writes.then(|| {
-                Box::new(Writes {
-                    fenced: footprint.fenced,
-                    written: footprint.written,
-                })
-            }),
+            writes: footprint.writes,
             strict: footprint.strict,
             sequel,
             hold,
             manner: Manner::default(),
             ends_round: false,
-            emit: Emit::Whole,
-            peeked: None,
+            split: None,
+            peeked: 0,
             siblings: (0, 0),
         }
     }
@@ -128,7 +106,7 @@ impl Entry {
     }
 
     /// `error` once for each reply that the client expects.
-    pub(super) fn failure(&self, error: &Bytes) -> Bytes {
+    pub(super) fn failure(&self, error: &[u8]) -> Frame {
         error.repeat(self.batch.replies as usize).into()
     }
 }

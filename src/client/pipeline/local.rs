@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::Bytes;
 use smallvec::SmallVec;
 
 use super::entry::Stage;
@@ -11,7 +11,7 @@ use super::{Entry, Manner, Pipeline, Sequel, WORTH_A_WRITE, counting};
 use crate::cache::Copies;
 use crate::metrics;
 use crate::redis::{Read, Verdict};
-use crate::resp::{self, Request, encode};
+use crate::resp::{self, Input, Request, encode};
 
 /// The most GETs that are answered under one hold on the cache's lock.
 const LONGEST_RUN: usize = 64;
@@ -50,18 +50,15 @@ impl Pipeline {
 
     /// Takes the GETs that have copies off the front of `input`, answers them with one entry, and
     /// returns how many they were. Whatever it leaves may still get a [`Self::local_reply`].
-    pub fn answer_leading_gets(
-        &mut self,
-        input: &mut BytesMut,
-        pass: &mut LocalPass,
-    ) -> Option<u64> {
+    pub fn answer_leading_gets(&mut self, input: &mut Input, pass: &mut LocalPass) -> Option<u64> {
         let upstream = Some(self.current()).filter(|_| self.writes + self.exclusives == 0)?;
         let cache = upstream.cache.as_ref()?;
-        resp::leading_get(input)?;
+        let front = input.front();
+        resp::leading_get(front)?;
         let copies = cache.local()?.copies();
         let (mut hits, mut taken, mut size) = (SmallVec::<[_; LONGEST_RUN]>::new(), 0, 0);
         while hits.len() < LONGEST_RUN
-            && let Some((key, length)) = resp::leading_get(&input[taken..])
+            && let Some((key, length)) = resp::leading_get(&front[taken..])
             && !cache.mappings().may_be_strict(key)
             && let Some(reply) = pass.copy(&copies, Read::Get, key)
             && size + reply.len() <= WORTH_A_WRITE
@@ -77,7 +74,7 @@ impl Pipeline {
             counting::sample_hit(upstream, key, reply);
         }
         drop(copies);
-        input.advance(taken);
+        input.take(taken);
         pass.hits += count;
         self.answer_in_round(replies.into(), Manner::default());
         Some(count)

@@ -21,7 +21,7 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 
-pub(super) use self::entry::{Emit, Entry, Manner};
+pub(super) use self::entry::{Entry, Manner};
 use self::entry::{Hold, Stage};
 pub(super) use self::sequel::Sequel;
 use self::strict::Passage;
@@ -32,7 +32,7 @@ use super::upstream::Upstream;
 use crate::command::Slot;
 use crate::net::WriteQueue;
 use crate::redis::Mailbox;
-use crate::resp::{Batch, reply};
+use crate::resp::{Batch, Frame, reply};
 
 /// Replies are held back for the rest of their round only until there are this many bytes.
 const WORTH_A_WRITE: usize = 32 << 10;
@@ -48,6 +48,8 @@ pub(super) struct Pipeline {
     first_ticket: u64,
     /// How many entries, from the first, are past being sent.
     released: usize,
+    /// How many entries, from the first, are known to be done.
+    finished: usize,
     mailbox: Rc<Mailbox>,
     window: Window,
     passage: Option<Passage>,
@@ -60,7 +62,7 @@ pub(super) struct Pipeline {
     /// False for a client whose reads Redis must see, for WATCH or tracking.
     pub may_read_locally: bool,
     /// The replies so far to a split command.
-    parts: Vec<Bytes>,
+    parts: Vec<Frame>,
     held_bytes: usize,
     largest_reply: usize,
     round_ended: bool,
@@ -73,6 +75,7 @@ impl Pipeline {
             entries: VecDeque::new(),
             first_ticket: 0,
             released: 0,
+            finished: 0,
             mailbox: Rc::default(),
             window: Window::new(max_unread),
             passage: None,
@@ -138,7 +141,7 @@ impl Pipeline {
         self.entries.reserve(entries);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, mut entry: Entry, manner: Manner) {
         if self.current().backend.is_moving(entry.slot) {
             entry.hold = Hold::Exclusive;
@@ -158,11 +161,11 @@ impl Pipeline {
 
     /// Queues a reply that is already known.
     pub fn answer(&mut self, reply: Bytes, manner: Manner) {
-        self.answer_in_round(reply, manner);
+        self.answer_in_round(reply.into(), manner);
         self.end_round();
     }
 
-    fn answer_in_round(&mut self, reply: Bytes, manner: Manner) {
+    fn answer_in_round(&mut self, reply: Frame, manner: Manner) {
         let mut entry = Entry::new(
             Batch::default(),
             Footprint::unmapped(Slot::None),
@@ -202,7 +205,7 @@ impl Pipeline {
                         .as_mut()
                         .and_then(|pass| self.local_reply(index, pass))
                     {
-                        Some(reply) => self.finish(index, reply),
+                        Some(reply) => self.finish(index, reply.into()),
                         None => self.send(index),
                     }
                 }
@@ -216,7 +219,7 @@ impl Pipeline {
         let (upstream, entry) = (self.current(), &self.entries[index]);
         let link = upstream.route.link(entry.slot);
         if entry.manner.offline {
-            return self.proceed(index, NOT_SENT);
+            return self.proceed(index, NOT_SENT.into());
         }
         if let Err(refusal) = upstream.backend.redis.admit(link) {
             return self.finish(index, entry.failure(&refusal));
@@ -265,7 +268,7 @@ impl Pipeline {
     ) {
         self.entries[index].stage = stage;
         let (mailbox, ticket) = (self.mailbox.clone(), self.first_ticket + index as u64);
-        tokio::task::spawn_local(async move { mailbox.deliver(ticket, task.await) });
+        tokio::task::spawn_local(async move { mailbox.deliver(ticket, task.await.into()) });
     }
 
     /// Takes in what links and tasks have delivered.
@@ -291,13 +294,13 @@ impl Pipeline {
 
     /// Redis has run the command.
     #[inline]
-    fn proceed(&mut self, index: usize, reply: Bytes) {
+    fn proceed(&mut self, index: usize, reply: Frame) {
         let entry = &self.entries[index];
         counting::note(self.current(), entry, &reply);
         if !entry.sequel.is_due(self.current(), &entry.batch, &reply) {
             self.finish(index, reply);
         } else if !self.start_peek(index, &reply) {
-            self.start_load(index, reply);
+            self.start_load(index, reply.into());
         }
     }
 
@@ -307,7 +310,7 @@ impl Pipeline {
     }
 
     #[inline]
-    fn finish(&mut self, index: usize, reply: Bytes) {
+    fn finish(&mut self, index: usize, reply: Frame) {
         let entry = &mut self.entries[index];
         self.loads -= usize::from(entry.hold == Hold::Load);
         self.exclusives -= usize::from(entry.hold == Hold::Exclusive);
@@ -324,45 +327,46 @@ impl Pipeline {
         }
     }
 
-    /// Moves the finished replies at the front to `output`. Returns whether to write them now:
-    /// a write costs as much as many requests, so a round's replies wait for each other briefly.
+    /// Moves the finished replies at the front to `output`, if it is time to write, and returns
+    /// whether it is. A write costs as much as many requests, so a round's replies wait for each
+    /// other briefly.
     pub fn emit(&mut self, output: &mut WriteQueue) -> bool {
-        while let Some(entry) = self
-            .entries
-            .front_mut()
-            .filter(|entry| entry.stage == Stage::Done)
-        {
-            self.window
-                .leave(entry.batch.bytes.len(), entry.reply.len());
-            self.held_bytes -= entry.reply.len();
-            self.round_ended |= entry.ends_round;
-            match &entry.emit {
-                _ if entry.manner.silent => {}
-                Emit::Whole => output.push(&entry.reply),
-                Emit::Part => self.parts.push(mem::take(&mut entry.reply)),
-                Emit::LastPart(split) => {
-                    self.parts.push(mem::take(&mut entry.reply));
-                    let merged = split.merge(&mem::take(&mut self.parts));
-                    self.largest_reply = self.largest_reply.max(merged.len());
-                    output.push(&merged);
-                }
-            }
-            self.entries.pop_front();
-            self.first_ticket += 1;
-            self.released = self.released.saturating_sub(1);
-        }
-        let Some(next) = self.entries.front() else {
-            if self.entries.capacity() > KEPT_CAPACITY {
-                self.entries.shrink_to(KEPT_CAPACITY);
-                self.mailbox.shrink_to(KEPT_CAPACITY);
-            }
-            self.round_ended &= !output.is_empty();
-            return true;
-        };
         self.round_ended &= !output.is_empty();
-        self.round_ended
-            || !matches!(next.stage, Stage::Sent | Stage::Peeking)
-            || output.len() + self.held_bytes >= WORTH_A_WRITE
+        for entry in self.entries.range(self.finished..) {
+            if entry.stage != Stage::Done {
+                let is_near = matches!(entry.stage, Stage::Sent | Stage::Peeking);
+                if is_near && !self.round_ended && output.len() + self.held_bytes < WORTH_A_WRITE {
+                    return false;
+                }
+                break;
+            }
+            self.round_ended |= entry.ends_round;
+            self.finished += 1;
+        }
+        let finished = mem::take(&mut self.finished);
+        for entry in self.entries.range_mut(..finished) {
+            let reply = mem::take(&mut entry.reply);
+            self.window.leave(entry.batch.bytes.len(), reply.len());
+            self.held_bytes -= reply.len();
+            match entry.siblings {
+                _ if entry.manner.silent => continue,
+                (0, 0) => output.push(&reply),
+                _ => self.parts.push(reply),
+            }
+            if let Some(split) = &entry.split {
+                let merged = split.merge(&mem::take(&mut self.parts));
+                self.largest_reply = self.largest_reply.max(merged.len());
+                output.push(&merged);
+            }
+        }
+        self.entries.drain(..finished);
+        self.first_ticket += finished as u64;
+        self.released = self.released.saturating_sub(finished);
+        if self.entries.is_empty() && self.entries.capacity() > KEPT_CAPACITY {
+            self.entries.shrink_to(KEPT_CAPACITY);
+            self.mailbox.shrink_to(KEPT_CAPACITY);
+        }
+        true
     }
 }
 

@@ -34,7 +34,7 @@ impl Sequel {
         self,
         upstream: &Upstream,
         batch: &Batch,
-        reply: &Bytes,
+        reply: &[u8],
     ) -> Option<Batch> {
         let is_missing = self == Self::TeachScript && reply::has_code(reply, "NOSCRIPT");
         let evalsha = is_missing.then(|| Request::from_frame(batch.bytes.clone()))?;
@@ -43,7 +43,7 @@ impl Sequel {
 
     /// Whether `reply` calls for [`load`].
     #[inline]
-    pub(super) fn is_due(self, upstream: &Upstream, batch: &Batch, reply: &Bytes) -> bool {
+    pub(super) fn is_due(self, upstream: &Upstream, batch: &Batch, reply: &[u8]) -> bool {
         match self {
             Self::None | Self::TeachScript => false,
             Self::Load | Self::LoadAndRepeat => {

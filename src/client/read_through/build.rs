@@ -41,7 +41,7 @@ pub(in crate::client) fn guard(request: &Request) -> Batch {
 }
 
 /// Whether the guard's reply can go to the client as it is.
-pub(in crate::client) fn is_final(reply: &Bytes) -> bool {
+pub(in crate::client) fn is_final(reply: &[u8]) -> bool {
     matches!(reply[0], b':' | b'$') && !reply::is_null(reply)
 }
 

@@ -16,6 +16,12 @@ pub(in crate::client) struct Footprint {
     pub mapped: bool,
     /// Whether it may read a key of a strict mapping.
     pub strict: bool,
+    /// Boxed, because few commands have any.
+    pub writes: Option<Box<Writes>>,
+}
+
+#[derive(Default)]
+pub(in crate::client) struct Writes {
     /// The mapped keys whose values it changes.
     pub fenced: Vec<Bytes>,
     /// The keys for [`Cache::note_written`].
@@ -29,57 +35,78 @@ impl Footprint {
             slot,
             mapped: false,
             strict: false,
-            fenced: Vec::new(),
-            written: Vec::new(),
+            writes: None,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(cache: Option<&Cache>, command: &Command, request: &Request) -> Self {
         let mut footprint = Self::unmapped(Slot::None);
-        let mut visit = |key: Key| {
-            let name = request.arg(key.index);
-            if footprint.slot != Slot::Several {
-                footprint.slot = footprint.slot.and(Slot::of(name));
-            }
-            let Some(mappings) = cache
-                .map(Cache::mappings)
-                .filter(|mappings| mappings.may_match(name))
-            else {
-                return;
-            };
-            if key.written && cache.is_some_and(Cache::minds_writes) {
-                let name = request.shared_arg(key.index);
-                // A change of expiry voids a local copy, but does not end a guard's lease.
-                if changes_value(command, request) || mappings.guard(&name).is_none() {
-                    footprint.mapped = true;
-                    footprint.written.push(name);
-                }
-            }
-            // A read is validated only if it misses, so that a hit costs next to nothing.
-            if key.written && changes_value(command, request) {
-                let name = request.shared_arg(key.index);
-                if matches!(mappings.resolve(&name), Resolution::Outside) {
-                    return;
-                }
-                footprint.fenced.push(name);
-            }
-            footprint.mapped = true;
-            footprint.strict |= footprint.loads(command) && mappings.may_be_strict(name);
-        };
         match command.only_key {
-            Some(key) => visit(key),
-            None => command.keys(request).for_each(visit),
+            Some(key) => footprint.visit(cache, command, request, key),
+            None => (command.keys(request))
+                .for_each(|key| footprint.visit(cache, command, request, key)),
         }
         footprint
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, cache: Option<&Cache>, command: &Command, request: &Request, key: Key) {
+        let name = request.arg(key.index);
+        if self.slot != Slot::Several {
+            self.slot = self.slot.and(Slot::of(name));
+        }
+        let Some(cache) = cache.filter(|cache| cache.mappings().may_match(name)) else {
+            return;
+        };
+        // A read is validated only if it misses, so that a hit costs next to nothing.
+        if key.written
+            && !self.visit_write(
+                cache,
+                changes_value(command, request),
+                request.shared_arg(key.index),
+            )
+        {
+            return;
+        }
+        self.mapped = true;
+        self.strict |= self.loads(command) && cache.mappings().may_be_strict(name);
+    }
+
+    /// Returns false if `key` turns out to be outside the loading mappings.
+    fn visit_write(&mut self, cache: &Cache, changes_value: bool, key: Bytes) -> bool {
+        let mappings = cache.mappings();
+        // A change of expiry voids a local copy, but does not end a guard's lease.
+        if cache.minds_writes() && (changes_value || mappings.guard(&key).is_none()) {
+            self.mapped = true;
+            self.writes
+                .get_or_insert_default()
+                .written
+                .push(key.clone());
+        }
+        if changes_value {
+            if matches!(mappings.resolve(&key), Resolution::Outside) {
+                return false;
+            }
+            self.writes.get_or_insert_default().fenced.push(key);
+        }
+        true
+    }
+
+    #[inline]
+    pub fn fenced(&self) -> &[Bytes] {
+        self.writes.as_ref().map_or(&[], |writes| &writes.fenced)
     }
 
     pub fn add(&mut self, other: Self) {
         self.slot = self.slot.and(other.slot);
         self.mapped |= other.mapped;
         self.strict |= other.strict;
-        self.fenced.extend(other.fenced);
-        self.written.extend(other.written);
+        if let Some(theirs) = other.writes {
+            let ours = self.writes.get_or_insert_default();
+            ours.fenced.extend(theirs.fenced);
+            ours.written.extend(theirs.written);
+        }
     }
 
     #[inline]
@@ -89,16 +116,18 @@ impl Footprint {
 
     #[inline]
     pub fn builds(&self, command: &Command) -> bool {
-        !self.fenced.is_empty() && command.value_use == ValueUse::BuildsOn
+        !self.fenced().is_empty() && command.value_use == ValueUse::BuildsOn
     }
 
     pub fn note_written(&self, cache: Option<&Rc<Cache>>) {
-        cache.inspect(|cache| cache.note_written(self.written.clone()));
+        if let Some((cache, writes)) = cache.zip(self.writes.as_ref()) {
+            cache.note_written(writes.written.clone());
+        }
     }
 
     pub async fn fence(&self, cache: Option<&Cache>) -> Result<(), Bytes> {
         match cache {
-            Some(cache) if !self.fenced.is_empty() => cache.fence(self.slot, &self.fenced).await,
+            Some(cache) if !self.fenced().is_empty() => cache.fence(self.slot, self.fenced()).await,
             _ => Ok(()),
         }
     }

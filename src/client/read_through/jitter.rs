@@ -9,17 +9,19 @@ use crate::resp::Request;
 /// Longer than any cache's expiry, and far from overflowing Redis's clock.
 const LONGEST_AMOUNT: u64 = 1 << 40;
 
-/// The same command with a longer expiry, or `request` itself. An absolute time is left alone: it
-/// means a moment, not a span.
+/// Lengthens the command's expiry, if it sets one. An absolute time is left alone: it means a
+/// moment, not a span.
 #[inline]
 pub(in crate::client) fn spread_expiry(
     cache: Option<&Cache>,
     command: &Command,
-    request: Request,
-) -> Request {
-    match cache.filter(|cache| command.writes && !cache.mappings().guards().is_empty()) {
-        Some(cache) => rewrite(cache, command, &request).unwrap_or(request),
-        None => request,
+    request: &mut Request,
+) {
+    if let Some(cache) =
+        cache.filter(|cache| command.writes && !cache.mappings().guards().is_empty())
+        && let Some(spread) = rewrite(cache, command, request)
+    {
+        *request = spread;
     }
 }
 

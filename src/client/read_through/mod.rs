@@ -15,7 +15,7 @@ use bytes::Bytes;
 use futures_util::stream::{self, StreamExt};
 
 pub(super) use self::build::{build, can_guard, ensure_stored, guard, is_final};
-pub(super) use self::footprint::Footprint;
+pub(super) use self::footprint::{Footprint, Writes};
 pub(super) use self::jitter::spread_expiry;
 pub(super) use self::outage::{as_misses, is_outage};
 pub(super) use self::strict::{bypass, is_doubtful};
@@ -27,9 +27,15 @@ use crate::resp::{Batch, Request, encode, reply};
 /// How many keys of one command load at a time: several database batches, but not its whole queue.
 pub(super) const LOADS_PER_COMMAND: usize = 1024;
 
+/// The keys of GET, GETEX or MGET.
+fn keys_read(request: &Request) -> impl ExactSizeIterator<Item = &[u8]> {
+    let most = if request.is(0, "mget") { usize::MAX } else { 1 };
+    request.args_from(1).take(most)
+}
+
 /// Whether a reply to GET, GETEX or MGET holds a nil.
 #[inline]
-pub(super) fn has_miss(reply: &Bytes) -> bool {
+pub(super) fn has_miss(reply: &[u8]) -> bool {
     reply::is_null(reply) || (reply[0] == b'*' && reply::children(reply).any(reply::is_null))
 }
 

@@ -3,9 +3,9 @@
 
 use bytes::Bytes;
 
+use super::keys_read;
 use crate::cache::Cache;
 use crate::client::upstream::Upstream;
-use crate::mapping::Resolution;
 use crate::metrics;
 use crate::redis::{FAULT_CODE, Read};
 use crate::resp::{Request, encode, reply};
@@ -29,21 +29,12 @@ pub(in crate::client) fn as_misses(
         .filter(|_| cache.reads_through_outages())?
         .remembered()?;
     let read = Read::named(request.arg(0))?;
-    let keys = if read == Read::Mget {
-        request.count() - 1
-    } else {
-        1
-    };
-    let may_load = |index| {
-        let key = request.shared_arg(index);
-        verdict.permits(read, &key)
-            && matches!(cache.mappings().resolve(&key), Resolution::Mapped(_))
-    };
-    (1..=keys).all(may_load).then_some(())?;
+    let may_load = |key| verdict.permits(read, key) && cache.mappings().owner(key).is_some();
+    keys_read(request).all(may_load).then_some(())?;
     metrics::OUTAGE_READS.add(1);
     let nil = upstream.pool.identity().protocol.null();
     Some(if read == Read::Mget {
-        encode::array(&vec![nil; keys])
+        encode::array(&vec![nil; keys_read(request).len()])
     } else {
         nil
     })

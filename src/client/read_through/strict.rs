@@ -5,7 +5,7 @@
 
 use bytes::Bytes;
 
-use super::replace_values;
+use super::{keys_read, replace_values};
 use crate::cache::{Cache, Clearance, Loaded};
 use crate::metrics;
 use crate::resp::{Request, reply};
@@ -16,13 +16,8 @@ pub(in crate::client) fn is_doubtful(
     clearance: &Clearance,
     request: &Request,
 ) -> bool {
-    let last = if request.is(0, "mget") {
-        request.count() - 1
-    } else {
-        1
-    };
-    (1..=last).any(|index| {
-        let mapping = cache.mappings().strict_mapping(&request.shared_arg(index));
+    keys_read(request).any(|key| {
+        let mapping = cache.mappings().strict_mapping(key);
         mapping.is_some_and(|mapping| !clearance.vouches_for(mapping))
     })
 }

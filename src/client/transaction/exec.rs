@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 
 use super::plan::{Part, Plan};
@@ -109,9 +110,15 @@ async fn run(
             .await
             .map_err(|error| discarded(&error))?;
     }
+    join_all(
+        plan.script_loaders
+            .iter()
+            .map(|load| upstream.backend.own.call(slot, load)),
+    )
+    .await;
     session.state.written.note(slot);
 
-    let placeholder = encode::strings(["HELLO"]);
+    let placeholder = encode::strings(["HELLO"]).into();
     let frames = transaction.requests().zip(&plan.parts);
     let frames = frames.map(|(request, part)| {
         if *part == Part::Deferred {

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
+use crate::client::commands::may_set_config;
 use crate::client::read_through::Footprint;
 use crate::client::session::Session;
 use crate::client::upstream::Upstream;
 use crate::command::{Local, Role, Slot};
-use crate::resp::Request;
+use crate::resp::{Batch, Request};
 
 /// How one command takes part.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +37,8 @@ pub(super) struct Plan {
     pub builds: Vec<Bytes>,
     /// For each mapped key that it writes, the place of the first command to do so.
     pub first_writes: HashMap<Bytes, usize>,
+    /// These load its EVALSHAs' scripts. A node that lacks one can't be taught once the block runs.
+    pub script_loaders: Vec<Batch>,
 }
 
 impl Plan {
@@ -51,6 +54,7 @@ impl Plan {
             reads: Vec::new(),
             builds: Vec::new(),
             first_writes: HashMap::new(),
+            script_loaders: Vec::new(),
         };
         let mut cache = upstream.cache.clone();
         let mut spans_cluster = false;
@@ -71,7 +75,7 @@ impl Plan {
             } else if footprint.builds(command) {
                 plan.builds.extend(untouched);
             }
-            for key in &footprint.fenced {
+            for key in footprint.fenced() {
                 plan.first_writes
                     .entry(key.clone())
                     .or_insert(plan.parts.len());
@@ -81,6 +85,9 @@ impl Plan {
                     .integer(1)
                     .and_then(|index| u32::try_from(index).ok());
                 cache = database.map_or(cache, |database| session.cache_in(database));
+            }
+            if command.role == Role::EvalSha && upstream.route.is_cluster() {
+                (plan.script_loaders).extend(upstream.backend.redis.script_loader(request.arg(1)));
             }
             let needs_all_nodes = upstream.route.is_cluster()
                 && matches!(
@@ -94,6 +101,7 @@ impl Plan {
             plan.parts.push(match command.role {
                 _ if needs_all_nodes => Part::Deferred,
                 _ if footprint.loads(command) => Part::Read,
+                Role::Local(Local::ConfigSet) if may_set_config(session, request) => Part::Repeated,
                 Role::Local(local) => local_part(local, upstream),
                 _ => Part::Native,
             });
@@ -110,7 +118,9 @@ impl Plan {
     }
 
     pub fn needs_loads(&self) -> bool {
-        !self.builds.is_empty() || self.parts.contains(&Part::Read)
+        !self.builds.is_empty()
+            || !self.script_loaders.is_empty()
+            || self.parts.contains(&Part::Read)
     }
 }
 

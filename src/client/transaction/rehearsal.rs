@@ -41,7 +41,7 @@ pub(in crate::client) async fn confirm(session: &mut Session, upstream: &Upstrea
             // A copy, since the transaction may stay open for long.
             transaction
                 .confirmed
-                .push(Request::from_frame(Bytes::copy_from_slice(request.frame())));
+                .push(Request::from_frame(request.frame().to_vec().into()));
         } else if !HARMLESS_ERRORS
             .iter()
             .any(|start| verdict.starts_with(start))
@@ -84,8 +84,8 @@ async fn rehearse<'a>(
             .call(&Batch::join(
                 requests
                     .map(Request::frame)
-                    .map(Bytes::clone)
-                    .chain([discard]),
+                    .map(|frame| &frame[..])
+                    .chain([&discard[..]]),
             ))
             .await;
         if reply::last(verdicts.clone()) == encode::OK {

@@ -7,10 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::mysql::MySqlRow;
-use tokio::time::timeout;
 
 use super::Settings;
-use super::connection::{Connection, text};
+use super::connection::{Connection, quoted_account, text, within};
 use super::describe::Description;
 use super::error::Fault;
 use super::schema::Schema;
@@ -48,7 +47,7 @@ impl Inspector {
         let rows = inspector.ask("SELECT VERSION(), CURRENT_USER()").await;
         for row in rows.map_err(|it| Trouble(format!("{it} (tried {:?})", settings.url)))? {
             inspector.version = text(&row, 0);
-            inspector.account = format!("'{}'", text(&row, 1).replace('@', "'@'"));
+            inspector.account = quoted_account(&text(&row, 1));
         }
         Ok(inspector)
     }
@@ -60,19 +59,17 @@ impl Inspector {
             let description = Description::read(mapping, session, &mut self.schema).await?;
             description.plan(mapping, session).await
         };
-        let outcome = timeout(self.patience, planning).await.ok();
+        let outcome = within(self.patience, planning).await;
         self.settle(outcome).map(|plan| mapping.set_plan(plan))
     }
 
     async fn ask(&mut self, sql: &str) -> Result<Vec<MySqlRow>, Trouble> {
         let asking = async { Ok(self.connection.session().await?.ask(sql.into()).await?) };
-        let outcome = timeout(self.patience, asking).await.ok();
+        let outcome = within(self.patience, asking).await;
         self.settle(outcome)
     }
 
-    /// `None` is a timeout.
-    fn settle<T>(&mut self, outcome: Option<Result<T, Fault>>) -> Result<T, Trouble> {
-        let outcome = outcome.unwrap_or(Err(Fault::Timeout(self.patience)));
+    fn settle<T>(&mut self, outcome: Result<T, Fault>) -> Result<T, Trouble> {
         outcome.map_err(|fault| {
             self.connection.recover(&fault, false);
             Trouble(match self.fix(&fault) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::mysql::Settings;
+use crate::mysql::{Pacer, Settings};
 
 pub struct Limits {
     pub connections: usize,
@@ -24,15 +24,13 @@ impl Limits {
             0 | 1 => 0,
             _ => connections.div_ceil(4),
         };
-        // The limiter counts whole nanoseconds.
-        let rate = settings.max_queries_per_second.get().min(1_000_000_000);
+        let rate = settings.max_queries_per_second;
         Self {
             connections,
             share: (connections - reserved).max(1),
             capacity: settings.max_queued.get() as usize,
-            rate,
-            // A tenth of a second's worth, so that no second holds much more than the rate.
-            burst: (rate / 10).max(1),
+            rate: rate.get(),
+            burst: Pacer::burst(rate).get(),
             timeout: settings.timeout,
             queue_timeout: settings.queue_timeout,
         }

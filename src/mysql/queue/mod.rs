@@ -93,17 +93,21 @@ impl Queue {
 
     fn change(&self, change: impl FnOnce(&mut State, Instant)) {
         change(&mut self.state.lock(), Instant::now());
-        self.changed.notify_one();
+        self.announce();
     }
 
-    /// Queues `load`, or refuses it.
-    pub fn push(&self, load: Load) {
+    /// Queues `load`, or refuses it. Returns whether it is the first in its lane, which goes
+    /// unnoticed until [`Self::announce`].
+    #[must_use]
+    pub fn push(&self, load: Load) -> bool {
         let (mapping, priority) = (load.key.mapping.index(), load.priority);
         let mut state = self.state.lock();
         state.admit(load, Instant::now());
-        if state.lane(mapping, priority).loads.len() == 1 {
-            self.changed.notify_one();
-        }
+        state.lane(mapping, priority).loads.len() == 1
+    }
+
+    pub fn announce(&self) {
+        self.changed.notify_one();
     }
 
     /// Returns loads that were taken but not tried to the front of their lane.

@@ -109,7 +109,15 @@ impl Link {
     /// Queues `batch`. Its replies will reach `mailbox` together, under `ticket`.
     #[inline]
     pub fn send(&self, batch: &Batch, mailbox: &Rc<Mailbox>, ticket: u64) {
-        self.enqueue(batch, Asker::new(batch, mailbox, ticket));
+        let asker = Asker::new(batch.replies, mailbox, ticket);
+        self.enqueue(asker, |queue, asker| queue.push(batch, asker));
+    }
+
+    /// [`Self::send`] for one short command, which then needs no memory of its own.
+    #[inline]
+    pub fn send_copy(&self, command: &[u8], mailbox: &Rc<Mailbox>, ticket: u64) {
+        let asker = Asker::new(1, mailbox, ticket);
+        self.enqueue(asker, |queue, asker| queue.push_copy(command, asker));
     }
 
     /// Queues `batch` now, whether or not the future is ever polled.
@@ -119,7 +127,7 @@ impl Link {
 
     /// Sends a command that answers with pushes. The result starts with an error if it failed.
     pub(super) fn call_for_pushes(&self, command: Bytes) -> impl Future<Output = Bytes> + use<> {
-        let bytes = [command, HELLO].concat().into();
+        let bytes = [command, HELLO].concat();
         self.call_with(&Batch::single(bytes), true)
     }
 
@@ -134,22 +142,20 @@ impl Link {
         may_fail_first: bool,
     ) -> impl Future<Output = Bytes> + use<> {
         let mailbox = Rc::default();
-        self.enqueue(
-            batch,
-            Asker {
-                may_fail_first,
-                ..Asker::new(batch, &mailbox, 0)
-            },
-        );
+        let asker = Asker {
+            may_fail_first,
+            ..Asker::new(batch.replies, &mailbox, 0)
+        };
+        self.enqueue(asker, |queue, asker| queue.push(batch, asker));
         async move { mailbox.next_reply().await }
     }
 
     #[inline]
-    fn enqueue(&self, batch: &Batch, asker: Asker) {
+    fn enqueue(&self, asker: Asker, push: impl FnOnce(&mut Requests, Asker)) {
         if let Some(error) = &*self.shared.silenced.borrow() {
             return asker.fail(error);
         }
-        self.shared.queued.borrow_mut().push(batch, asker);
+        push(&mut self.shared.queued.borrow_mut(), asker);
         self.wake_driver();
     }
 

@@ -119,7 +119,8 @@ impl Logins {
     pub async fn review(&self, backend: Rc<Backend>) {
         let _anonymous = self.join(&None);
         let mut last_used = HashMap::new();
-        let mut has_warned = false;
+        // A user may withhold the right on purpose, so one warning must do.
+        let mut warned_of = None;
         loop {
             if backend.last_login_rule().is_none() {
                 // So that there is an answer even if the first client comes during an outage.
@@ -150,7 +151,9 @@ impl Logins {
                 .into_iter()
                 .filter_map(Result::err)
                 .find(|error| !reply::has_code(error, FAULT_CODE));
-            if let Some(error) = refusal.filter(|_| !std::mem::replace(&mut has_warned, true)) {
+            if let Some(error) =
+                refusal.filter(|it| warned_of.replace(it.clone()).as_ref() != Some(it))
+            {
                 tracing::warn!(
                     "cannot read Redis's ACL, so nothing is served while Redis is down, or from the local cache: {}",
                     reply::string(&error)
@@ -199,7 +202,7 @@ async fn probe(backend: &Backend, identity: Identity, rules: &Bytes) -> Option<V
     let password = identity
         .credentials
         .as_ref()
-        .map(|login| sha256_hex(&login.password));
+        .map(|login| hex::encode(Sha256::digest(&login.password)));
     let has_password = reply::elements(&reply::field(rules, "passwords"))
         .any(|hash| Some(reply::string(&hash)) == password);
     if !has_flag("on") || !(has_flag("nopass") || has_password) {
@@ -227,11 +230,4 @@ async fn probe(backend: &Backend, identity: Identity, rules: &Bytes) -> Option<V
             .any(|code| reply::has_code(&answer, code));
     }
     Some(verdict)
-}
-
-fn sha256_hex(password: &[u8]) -> String {
-    Sha256::digest(password)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
 }

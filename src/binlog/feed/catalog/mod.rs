@@ -13,10 +13,10 @@ use std::sync::Arc;
 
 use super::FeedError;
 use super::decode::Spelling;
-use super::link::{Link, within};
+use super::link::Link;
 use super::prerequisites::Server;
 use crate::mapping::{Mappings, TableName};
-use crate::mysql::{Declared, Schema, Settings};
+use crate::mysql::{Declared, Schema, Settings, within};
 use reader::Reader;
 
 pub use facts::{Facts, is_named};

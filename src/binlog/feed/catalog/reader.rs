@@ -49,7 +49,7 @@ impl<'r> Reader<'r> {
                         columns: columns.into(),
                     }),
                     // It has just been dropped, or is a view of a table that has.
-                    Err(fault) if fault.leaves_connection_usable() && !fault.is_timeout() => None,
+                    Err(fault) if fault.is_about_the_statement() => None,
                     Err(fault) => return Err(fault),
                 };
             }

@@ -134,6 +134,12 @@ impl Reader<'_> {
             return Ok(());
         }
         let Some(facts) = self.load(table).await?.map(|it| it.facts.clone()) else {
+            if choice.is_some() {
+                self.gap(
+                    mapping,
+                    &format!("changes names {short}, but Levee sees no such table"),
+                );
+            }
             self.watch_blindly(mapping, table);
             return Ok(());
         };
@@ -206,9 +212,7 @@ impl Reader<'_> {
                 "must select the key's parameters alone: {}",
                 wanted.join(", ")
             ))),
-            Err(fault) if fault.leaves_connection_usable() && !fault.is_timeout() => {
-                Ok(Some(format!("fails: {fault}")))
-            }
+            Err(fault) if fault.is_about_the_statement() => Ok(Some(format!("fails: {fault}"))),
             Err(fault) => Err(fault),
         }
     }

@@ -52,10 +52,6 @@ impl Link {
     pub fn column(&self) -> &str {
         &self.0[self.0.len() - 1].1
     }
-
-    pub fn is_direct(&self) -> bool {
-        self.0.len() == 1
-    }
 }
 
 pub fn uses(query: &Query, parameters: usize, has_column: Option<HasColumn>) -> Vec<TableUse> {

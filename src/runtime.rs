@@ -1,0 +1,30 @@
+//! The runtime of each of Levee's threads.
+
+use std::sync::mpsc;
+use std::{io, thread};
+
+use anyhow::Result;
+use tokio::runtime::{Builder, LocalRuntime};
+use tokio::task::spawn_local;
+
+/// Unlike a `LocalSet`, it wakes its own tasks without a system call, and runs all in one order.
+pub fn local() -> io::Result<LocalRuntime> {
+    Builder::new_current_thread()
+        .enable_all()
+        .build_local(Default::default())
+}
+
+/// Runs `work` on a new thread, which ends with it.
+pub fn spawn_thread(name: String, work: impl AsyncFnOnce() + Send + 'static) -> Result<()> {
+    let (report, started) = mpsc::channel();
+    thread::Builder::new()
+        .name(name)
+        .spawn(move || match local() {
+            Ok(runtime) => {
+                report.send(Ok(())).ok();
+                runtime.block_on(async { spawn_local(work()).await.ok() });
+            }
+            Err(cause) => drop(report.send(Err(cause))),
+        })?;
+    Ok(started.recv()??)
+}
