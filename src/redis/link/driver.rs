@@ -1,11 +1,14 @@
 //! A link's task: connects when there is work, and again after a fault.
 
+use std::cell::Cell;
 use std::future::poll_fn;
+use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 use super::{Event, HELLO, Link, Pin, Profile, Shared, Tracking};
@@ -22,17 +25,22 @@ use crate::resp::{Batch, Protocol, encode, reply};
 const TRUSTED_IDLE: Duration = Duration::from_millis(900);
 /// Between attempts to reach a node that is down. Requests wait for the next attempt.
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
+/// For more requests before a write, while each finds some. Further ones gain nothing measurable.
+const MOST_LOOKS: usize = 2;
 
 struct Driver {
     shared: Rc<Shared>,
     address: Address,
     profile: Rc<Profile>,
     membership: Membership,
+    /// How many requests were queued at the last look for more, and how many looks there were.
+    gathered: Cell<(usize, usize)>,
 }
 
 pub(super) async fn run(shared: Rc<Shared>, address: Address, profile: Rc<Profile>) {
     let driver = Driver {
         membership: Membership::of(&address, &profile.transport.view),
+        gathered: Default::default(),
         shared,
         address,
         profile,
@@ -191,7 +199,8 @@ impl Driver {
         if relay.is_some_and(Link::is_broken) {
             return Poll::Ready(Err(Fault::Closed));
         }
-        if !shared.queued.borrow().is_empty() {
+        let is_gathering = self.gathers(cx);
+        if !is_gathering && !shared.queued.borrow().is_empty() {
             if !connection.accept(&mut shared.queued.borrow_mut(), TRUSTED_IDLE) {
                 return Poll::Ready(Ok(true));
             }
@@ -201,16 +210,30 @@ impl Driver {
             }
         }
         let waker = shared.driver.take().unwrap_or_else(|| cx.waker().clone());
-        shared.driver.set(Some(waker));
+        shared.driver.set(Some(waker).filter(|_| !is_gathering));
         let fault = connection.poll_until_fault(cx);
         shared.in_flight.set(connection.in_flight.len());
         match fault {
             Poll::Ready(fault) => Poll::Ready(Err(fault)),
-            Poll::Pending if shared.dropped.get() && connection.in_flight.is_empty() => {
+            Poll::Pending
+                if shared.dropped.get() && !is_gathering && connection.in_flight.is_empty() =>
+            {
                 Poll::Ready(Ok(false))
             }
             Poll::Pending => Poll::Pending,
         }
+    }
+
+    /// Whether to put off the write, to look at the clients' sockets once more. A write costs as
+    /// much as a whole request, and a look a tenth of that.
+    fn gathers(&self, cx: &mut Context<'_>) -> bool {
+        let ((seen, looks), queued) = (self.gathered.take(), self.shared.queued.borrow().len());
+        if queued <= seen || looks == MOST_LOOKS {
+            return false;
+        }
+        self.gathered.set((queued, looks + 1));
+        // It wakes this task once the runtime has polled the sockets, which it does without sleeping.
+        pin!(yield_now()).poll(cx).is_pending()
     }
 
     fn note_silence(&self, fault: Option<&Fault>) {

@@ -1,7 +1,7 @@
 //! A queue of requests to one node that outlives any one connection.
 //!
 //! Sending only queues. The link's task runs after the other ready tasks, so everything queued in
-//! one turn of the event loop leaves in one write.
+//! one turn of the event loop, or in up to three that follow each other at once, leaves in one write.
 
 mod driver;
 
