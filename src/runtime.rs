@@ -14,15 +14,19 @@ pub fn local() -> io::Result<LocalRuntime> {
         .build_local(Default::default())
 }
 
-/// Runs `work` on a new thread, which ends with it.
-pub fn spawn_thread(name: String, work: impl AsyncFnOnce() + Send + 'static) -> Result<()> {
+/// Runs `work` on a new thread, which ends with it. Its result is dropped after all other tasks.
+pub fn spawn_thread<T: 'static>(
+    name: String,
+    work: impl AsyncFnOnce() -> T + Send + 'static,
+) -> Result<()> {
     let (report, started) = mpsc::channel();
     thread::Builder::new()
         .name(name)
         .spawn(move || match local() {
             Ok(runtime) => {
                 report.send(Ok(())).ok();
-                runtime.block_on(async { spawn_local(work()).await.ok() });
+                let _result = runtime.block_on(async { spawn_local(work()).await });
+                runtime.shutdown_background();
             }
             Err(cause) => drop(report.send(Err(cause))),
         })?;

@@ -86,3 +86,15 @@ fn a_row_that_cannot_be_loaded_is_named_and_the_rest_are_compared() {
     );
     assert!(report.contains("id:desk differs"), "{report}");
 }
+
+#[test]
+fn it_waits_its_turn_under_tight_limits() {
+    let config = format!("max_queued = 100\n{PRODUCTS}");
+    let stack = Stack::on_node(&many_products(300), &config);
+    let sets = product_keys(300)
+        .into_iter()
+        .map(|key| format!("SET {key} old EX 600"));
+    stack.direct("").lines(sets);
+    let report = "compared: 300, differing: 0, deleted: 0\n";
+    assert_eq!(verify(&stack, &["--all"]), (true, report.into()));
+}

@@ -172,6 +172,24 @@ fn copies_are_bounded_in_bytes() {
 }
 
 #[test]
+fn a_copy_does_not_overtake_a_read_that_is_held() {
+    let copied = "[[mapping]]\nkey = 'copy:<id>'\nttl = '1h'\nlocal_cache = true\n\
+        refresh_ahead = false\nsql = 'SELECT name FROM products WHERE id = :id'";
+    let stack = Stack::on_node(SHOP, &format!("{GATED_PRODUCTS}{copied}"));
+    let mut client = stack.connect();
+    await_copy(&mut client, &stack, "GET copy:1");
+    let mut gate = Gate::close(&stack);
+    client.send_raw(
+        "GET product:1\r\nTYPE product:1\r\nMGET copy:1\r\n*2\r\n$3\r\nGET\r\n$6\r\ncopy:1\r\n",
+    );
+    gate.await_load();
+    assert_eq!(stack.connect().line("SET copy:1 new"), OK);
+    gate.open();
+    let replies = [(); 4].map(|()| client.read());
+    assert_eq!(replies[2..], [array([bulk("new")]), bulk("new")]);
+}
+
+#[test]
 fn copies_in_a_pipeline_keep_their_place_and_heed_the_connection_state() {
     let stack = Stack::on_node(SHOP, &local());
     let mut client = stack.connect();

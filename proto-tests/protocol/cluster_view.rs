@@ -144,9 +144,19 @@ fn a_script_that_one_node_ran_runs_in_a_transaction_on_another() {
     let cluster = Cluster::start(3, 0, &[]).unwrap();
     let proxy = proxy_for(&cluster.url());
     let mut client = proxy.connect();
-    assert_eq!(client.call(["EVAL", "return 1", "1", "a"]), integer(1));
-    let evalsha = "EVALSHA e0e1f9fabfc9d4800c877a703b823ac0578ff8db 1 b";
-    assert_eq!(client.lines(["MULTI", evalsha, "EXEC"])[2], "*1\r\n:1\r\n");
+    let evalsha = [
+        "EVALSHA",
+        "e0e1f9fabfc9d4800c877a703b823ac0578ff8db",
+        "1",
+        "b",
+    ];
+    let commands = [
+        &["EVAL", "return 1", "1", "a"][..],
+        &["MULTI"],
+        &evalsha,
+        &["EXEC"],
+    ];
+    assert_eq!(client.pipeline(commands)[3], "*1\r\n:1\r\n");
 }
 
 #[test]

@@ -163,7 +163,7 @@ impl Parts {
         let running = self.stopping.subscribe();
         crate::runtime::spawn_thread(name.into(), async move || {
             work().await;
-            drop(running);
+            running
         })
     }
 }

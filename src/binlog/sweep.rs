@@ -16,7 +16,7 @@ use super::context::Context;
 use super::keyspace::{Cached, Scan, Target, delete_singly};
 use crate::cache::side_key;
 use crate::command::Slot;
-use crate::mapping::{MappedKey, Mapping};
+use crate::mapping::{MAX_BATCH, MappedKey, Mapping};
 use crate::metrics;
 use crate::mysql::LoadError;
 use crate::redis::Address;
@@ -95,7 +95,7 @@ async fn pass(
             }
             (Target::Values, ChoreKind::Sweep) => delete_singly(context, names).await?,
             (Target::Values, ChoreKind::Compare) => {
-                for batch in keys.chunks(context.loader.keys_at_a_time(mappings)) {
+                for batch in keys.chunks(MAX_BATCH) {
                     drop_stale(context, batch).await?;
                 }
             }

@@ -1,25 +1,30 @@
 //! Comparing what Redis holds with the database, for `levee verify`.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use bytes::Bytes;
 use futures_util::future::{join_all, try_join_all};
 use futures_util::stream::{Stream, StreamExt, TryStreamExt, iter, try_unfold};
+use tokio::time::{Instant, sleep};
 
 use super::context::Context;
 use super::keyspace::{Cached, Scan, Target};
 use super::{Parts, barrier, stream};
-use crate::mapping::{MappedKey, Resolution};
+use crate::mapping::{MAX_BATCH, MappedKey, Resolution};
 use crate::mysql::LoadError;
 
 /// So that Redis, the database and this process all have work.
 const GROUPS_AT_A_TIME: usize = 8;
 /// Past this many keys whose loads fail, the fault is the database's, and the run ends.
 const MOST_UNLOADABLE: usize = 100;
+/// Refused loads are tried again, until none has been answered for this long.
+const PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Options {
     /// How many keys to draw at random; `None` for all.
@@ -56,6 +61,7 @@ struct Verifier<F> {
     repair: bool,
     summary: RefCell<Summary>,
     report: RefCell<F>,
+    refused_since: Cell<Option<Instant>>,
 }
 
 /// Call it on a local runtime.
@@ -71,6 +77,7 @@ pub async fn run(parts: Parts, options: Options, report: impl FnMut(Finding)) ->
         repair: options.repair,
         summary: RefCell::default(),
         report: report.into(),
+        refused_since: Cell::default(),
     };
     let (topology, mappings) = (context.topology()?, context.mappings.all());
     let scans = iter(&topology.layout.primaries)
@@ -86,11 +93,7 @@ pub async fn run(parts: Parts, options: Options, report: impl FnMut(Finding)) ->
             .map(Ok)
             .right_stream(),
     };
-    let size = context
-        .loader
-        .keys_at_a_time(mappings)
-        .div_ceil(GROUPS_AT_A_TIME);
-    let groups = keys.try_chunks(size).map_err(|failure| failure.1);
+    let groups = keys.try_chunks(MAX_BATCH).map_err(|failure| failure.1);
     groups
         .try_for_each_concurrent(GROUPS_AT_A_TIME, |keys| verifier.check(keys))
         .await?;
@@ -161,7 +164,7 @@ impl<F: FnMut(Finding)> Verifier<F> {
     }
 
     async fn differing(&self, cached: Vec<Cached>) -> Result<Vec<Cached>> {
-        let verdicts = join_all(cached.iter().map(|it| it.differs(&self.context, false))).await;
+        let verdicts = join_all(cached.iter().map(|it| self.differs(it))).await;
         let mut differing = Vec::new();
         for (cached, verdict) in cached.into_iter().zip(verdicts) {
             match verdict {
@@ -176,6 +179,19 @@ impl<F: FnMut(Finding)> Verifier<F> {
             }
         }
         Ok(differing)
+    }
+
+    async fn differs(&self, cached: &Cached) -> Result<bool, LoadError> {
+        loop {
+            let verdict = cached.differs(&self.context, false).await;
+            let since = self.refused_since.get().unwrap_or_else(Instant::now);
+            let is_refused = matches!(verdict, Err(LoadError::Refused(_)));
+            self.refused_since.set(is_refused.then_some(since));
+            if !is_refused || since.elapsed() > PATIENCE {
+                return verdict;
+            }
+            sleep(PAUSE).await;
+        }
     }
 
     fn tell(&self, cached: Cached, fate: Fate) {

@@ -4,6 +4,7 @@
 //! connections that Redis tracks. It puts a placeholder in first and fills that in, so an eviction
 //! that overtakes the fetch wins.
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -83,15 +84,20 @@ impl Copies<'_> {
     }
 }
 
+fn empty_table(bytes: u64) -> Table {
+    let entries = (bytes as usize / TYPICAL_ENTRY).max(1);
+    Cache::with(
+        entries,
+        bytes,
+        BySize,
+        RandomState::default(),
+        Default::default(),
+    )
+}
+
 impl LocalCache {
     pub(super) fn new(bytes: usize) -> Self {
-        Self(RwLock::new(Cache::with(
-            (bytes / TYPICAL_ENTRY).max(1),
-            bytes as u64,
-            BySize,
-            RandomState::default(),
-            Default::default(),
-        )))
+        Self(empty_table(bytes as u64).into())
     }
 
     #[inline]
@@ -107,7 +113,10 @@ impl LocalCache {
     }
 
     pub fn clear(&self) {
-        self.0.write().clear();
+        let empty = empty_table(self.0.read().capacity());
+        let old = mem::replace(&mut *self.0.write(), empty);
+        // With the lock released, since freeing takes a while.
+        drop(old);
     }
 
     pub(super) fn reserve(&self, key: &[u8]) {

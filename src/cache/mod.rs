@@ -38,7 +38,7 @@ use self::freshness::Need;
 use self::settings::Outage;
 use crate::command::Slot;
 use crate::mapping::{MappedKey, Mapping, Mappings, Rows};
-use crate::mysql::{LoadError, Loader};
+use crate::mysql::LoadError;
 use crate::redis::{Logins, Pool};
 use crate::resp::{Batch, encode, reply};
 
@@ -146,11 +146,6 @@ impl Cache {
     pub async fn holds(&self, key: &[u8]) -> bool {
         let exists = Batch::command([b"EXISTS", key]);
         reply::integer(&self.redis.call(Slot::of(key), &exists).await) == Some(1)
-    }
-
-    /// Only if a mapping has `sql`.
-    pub fn loader(&self) -> &Loader {
-        self.shared.loader()
     }
 
     pub fn logins(&self) -> &Logins {

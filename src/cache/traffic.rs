@@ -1,13 +1,11 @@
 //! What the cache wants to hear of clients' hits and writes.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::{Cache, LocalCache};
 use crate::command::Slot;
-use crate::mapping::Mapping;
 
 impl Cache {
     /// `None` unless a mapping has `local_cache`.
@@ -21,15 +19,18 @@ impl Cache {
         self.local().is_some() || !self.shared.ranked.is_empty()
     }
 
+    /// False only for keys that have no copy. Takes no lock.
+    #[inline]
+    pub fn may_copy(&self, key: &[u8]) -> bool {
+        self.shared.copied.iter().any(|it| it.may_match(key))
+    }
+
     pub fn note_hit(&self, key: &[u8], was_local: bool) {
-        let shared = &self.shared;
-        let among =
-            |mappings: &[Arc<Mapping>]| mappings.iter().any(|mapping| mapping.may_match(key));
-        if !was_local && among(&shared.copied) {
-            shared.to_copy.add(key);
+        if !was_local && self.may_copy(key) {
+            self.shared.to_copy.add(key);
         }
-        if among(&shared.ranked) {
-            shared.recently_read.add(key);
+        if self.shared.ranked.iter().any(|it| it.may_match(key)) {
+            self.shared.recently_read.add(key);
         }
     }
 

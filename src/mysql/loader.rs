@@ -152,16 +152,6 @@ impl Loader {
         self.0.dispatcher.queue.health()
     }
 
-    /// How many keys a long job keeps under way: a full query for each connection that background
-    /// loads may use, and the next.
-    pub fn keys_at_a_time(&self, mappings: &[Arc<Mapping>]) -> usize {
-        let batches = mappings
-            .iter()
-            .map(|it| it.plan().map_or(1, |plan| plan.max_keys()));
-        let connections = usize::from(self.settings().max_connections.get());
-        (batches.min().unwrap_or(1) * connections).min(self.settings().max_queued.get() as usize)
-    }
-
     /// The longest that [`Self::load`] takes.
     pub fn longest_load(&self) -> Duration {
         self.settings().queue_timeout + self.settings().timeout

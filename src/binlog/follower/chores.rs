@@ -37,11 +37,10 @@ impl Chores {
                     .filter(|it| it.kind == kind)
                     .map(move |it| (mapping, it.clone()))
             }));
-            // A mapping that is paused, or whose columns are unknown, may fail the scan, so it goes last.
-            let is_ready = |(mapping, _): &(usize, Chore)| {
-                let mapping = &context.mappings.all()[*mapping];
-                mapping.plan().is_some() && !(mapping.is_paused() && kind == ChoreKind::Compare)
-            };
+            let all = context.mappings.all();
+            owed.retain(|(mapping, _)| kind == ChoreKind::Sweep || !all[*mapping].is_paused());
+            // A mapping whose columns are unknown may fail the scan, so it goes after the others.
+            let is_ready = |(mapping, _): &(usize, Chore)| all[*mapping].plan().is_some();
             if owed.iter().any(is_ready) {
                 owed.retain(is_ready);
             }

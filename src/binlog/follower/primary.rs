@@ -24,7 +24,8 @@ const ATTEMPTS: usize = 32;
 
 /// KEYS: the checkpoints. ARGV: for each mapping its field, the expected text, the new one, and the
 /// first time the field for its key pattern. That names the edition of the mapping that came last:
-/// after an edit is rolled back, the old checkpoint says nothing of what the other one stored.
+/// after an edit is rolled back, the old checkpoint says nothing of what the other one stored. It
+/// goes, unless it owes a sweep anyway.
 ///
 /// Returns what each field holds afterwards. The first line changes nothing, but a replica refuses
 /// it, and after it a full Redis lets the script go on.
@@ -33,7 +34,8 @@ const EXCHANGE: &str = "redis.call('HDEL', KEYS[1], '')
     for at = 1, #ARGV, 4 do
         local pattern = ARGV[at + 3]
         if pattern ~= '' and redis.call('HGET', KEYS[1], pattern) ~= ARGV[at] then
-            redis.call('HDEL', KEYS[1], ARGV[at])
+            local old = redis.call('HGET', KEYS[1], ARGV[at]) or ''
+            if old:sub(1, 6) ~= 'sweep:' then redis.call('HDEL', KEYS[1], ARGV[at]) end
             redis.call('HSET', KEYS[1], pattern, ARGV[at])
         end
         local text = redis.call('HGET', KEYS[1], ARGV[at]) or ''

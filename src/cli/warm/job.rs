@@ -9,7 +9,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU32;
 use std::pin::pin;
 use std::rc::Rc;
-use std::slice;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -111,13 +110,7 @@ impl<'a> Job<'a> {
             }
             self.warm(&key?).await
         });
-        let mut warmed = pin!(
-            warmed.buffer_unordered(
-                self.cache
-                    .loader()
-                    .keys_at_a_time(slice::from_ref(self.mapping))
-            )
-        );
+        let mut warmed = pin!(warmed.buffer_unordered(self.window()));
         while warmed.try_next().await?.is_some() {
             self.tally.borrow_mut().keys += 1;
             self.bar.inc(1);
@@ -150,6 +143,13 @@ impl<'a> Job<'a> {
             stream::iter(keys).map(anyhow::Ok)
         };
         Ok(pages.map_ok(new_keys).try_flatten().right_stream())
+    }
+
+    /// Keys under way: a full query for each connection that background loads may use, and the next.
+    fn window(&self) -> usize {
+        let batch = self.mapping.plan().map_or(1, |plan| plan.max_keys());
+        let connections = usize::from(self.mysql.max_connections.get());
+        (batch * connections).min(self.mysql.max_queued.get() as usize)
     }
 
     /// Fails only for what stops the whole job.

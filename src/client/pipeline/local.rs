@@ -51,10 +51,15 @@ impl Pipeline {
     /// Takes the GETs that have copies off the front of `input`, answers them with one entry, and
     /// returns how many they were. Whatever it leaves may still get a [`Self::local_reply`].
     pub fn answer_leading_gets(&mut self, input: &mut Input, pass: &mut LocalPass) -> Option<u64> {
-        let upstream = Some(self.current()).filter(|_| self.writes + self.exclusives == 0)?;
-        let cache = upstream.cache.as_ref()?;
-        let front = input.front();
-        resp::leading_get(front)?;
+        // An earlier command may change a copy, or be held until it would read a later value.
+        let is_clear = self.writes + self.exclusives == 0
+            && self.obstacles_end <= self.first_ticket + self.released as u64;
+        let (upstream, front) = (self.current(), input.front());
+        let (first, _) = resp::leading_get(front).filter(|_| is_clear)?;
+        let cache = upstream
+            .cache
+            .as_ref()
+            .filter(|cache| cache.may_copy(first))?;
         let copies = cache.local()?.copies();
         let (mut hits, mut taken, mut size) = (SmallVec::<[_; LONGEST_RUN]>::new(), 0, 0);
         while hits.len() < LONGEST_RUN
@@ -87,7 +92,8 @@ impl Pipeline {
             .as_ref()
             .filter(|_| entry.sequel == Sequel::Load)?;
         let request = Request::from_frame(entry.batch.bytes.clone());
-        let (read, copies) = (Read::named(request.arg(0))?, cache.local()?.copies());
+        let read = Read::named(request.arg(0)).filter(|_| cache.may_copy(request.arg(1)))?;
+        let copies = cache.local()?.copies();
         let copy = |key| pass.copy(&copies, read, key);
         let reply = match read {
             Read::Get | Read::Getex => copy(request.arg(1))?.clone(),

@@ -50,6 +50,8 @@ pub(super) struct Pipeline {
     released: usize,
     /// How many entries, from the first, are known to be done.
     finished: usize,
+    /// The ticket after the last entry that may have to wait before it is sent.
+    obstacles_end: u64,
     mailbox: Rc<Mailbox>,
     window: Window,
     passage: Option<Passage>,
@@ -76,6 +78,7 @@ impl Pipeline {
             first_ticket: 0,
             released: 0,
             finished: 0,
+            obstacles_end: 0,
             mailbox: Rc::default(),
             window: Window::new(max_unread),
             passage: None,
@@ -150,6 +153,9 @@ impl Pipeline {
         self.exclusives += usize::from(entry.hold == Hold::Exclusive);
         self.writes += usize::from(entry.writes.is_some());
         self.window.enter(entry.batch.bytes.len());
+        if entry.strict || entry.hold == Hold::Mapped {
+            self.obstacles_end = self.tickets().end + 1;
+        }
         entry.manner = manner;
         let needs_fence = entry.stage == Stage::Unfenced;
         self.entries.push_back(entry);

@@ -110,12 +110,9 @@ async fn run(
             .await
             .map_err(|error| discarded(&error))?;
     }
-    join_all(
-        plan.script_loaders
-            .iter()
-            .map(|load| upstream.backend.own.call(slot, load)),
-    )
-    .await;
+    let backend = &upstream.backend;
+    let loaders = (plan.scripts.iter()).filter_map(|sha1| backend.redis.script_loader(sha1));
+    join_all(loaders.map(async |load| backend.own.call(slot, &load).await)).await;
     session.state.written.note(slot);
 
     let placeholder = encode::strings(["HELLO"]).into();

@@ -1,6 +1,6 @@
 //! Works out what a transaction needs before and after it runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 
@@ -9,7 +9,7 @@ use crate::client::read_through::Footprint;
 use crate::client::session::Session;
 use crate::client::upstream::Upstream;
 use crate::command::{Local, Role, Slot};
-use crate::resp::{Batch, Request};
+use crate::resp::Request;
 
 /// How one command takes part.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,8 +37,8 @@ pub(super) struct Plan {
     pub builds: Vec<Bytes>,
     /// For each mapped key that it writes, the place of the first command to do so.
     pub first_writes: HashMap<Bytes, usize>,
-    /// These load its EVALSHAs' scripts. A node that lacks one can't be taught once the block runs.
-    pub script_loaders: Vec<Batch>,
+    /// The digests of its EVALSHAs on a Cluster. A node can't be taught a script once the block runs.
+    pub scripts: HashSet<Bytes>,
 }
 
 impl Plan {
@@ -54,7 +54,7 @@ impl Plan {
             reads: Vec::new(),
             builds: Vec::new(),
             first_writes: HashMap::new(),
-            script_loaders: Vec::new(),
+            scripts: HashSet::new(),
         };
         let mut cache = upstream.cache.clone();
         let mut spans_cluster = false;
@@ -87,7 +87,7 @@ impl Plan {
                 cache = database.map_or(cache, |database| session.cache_in(database));
             }
             if command.role == Role::EvalSha && upstream.route.is_cluster() {
-                (plan.script_loaders).extend(upstream.backend.redis.script_loader(request.arg(1)));
+                plan.scripts.insert(request.shared_arg(1));
             }
             let needs_all_nodes = upstream.route.is_cluster()
                 && matches!(
@@ -118,9 +118,7 @@ impl Plan {
     }
 
     pub fn needs_loads(&self) -> bool {
-        !self.builds.is_empty()
-            || !self.script_loaders.is_empty()
-            || self.parts.contains(&Part::Read)
+        !self.builds.is_empty() || !self.scripts.is_empty() || self.parts.contains(&Part::Read)
     }
 }
 
