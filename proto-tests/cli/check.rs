@@ -41,7 +41,7 @@ fn one_run_reports_the_file_the_database_and_redis() {
         "problem  typo:<id>: Unknown column 'nmae'",
         "run GRANT SELECT ON",
         "problem  user:<login>: no index of users begins with a key column",
-        "ALTER TABLE users ADD INDEX (`login`)",
+        "ALTER TABLE `users` ADD INDEX (`login`)",
         "warning  user:<login>: no unique index",
         "problem  user:<login>: it overlaps user:<id>:login, which gets keys like user:1:login",
         "problem  product:<id>: Redis holds 1 key of the type list under this pattern, such as product:1",

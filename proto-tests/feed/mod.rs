@@ -83,7 +83,10 @@ impl Source {
     }
 
     fn check(&self) -> Result<(), FeedError> {
-        self.run(Probe::new(&self.settings).check(&self.mappings))
+        self.run(levee::binlog::feed::preflight::check(
+            &self.settings,
+            &self.mappings,
+        ))
     }
 
     fn now(&self) -> Position {

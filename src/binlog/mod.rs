@@ -28,7 +28,7 @@ use tokio::time::{sleep, timeout};
 pub use self::settings::Settings;
 
 use self::context::Context;
-use self::feed::{FeedError, KeyScan, Probe};
+use self::feed::{FeedError, preflight};
 use crate::cache::freshness::{Barrier, Freshness};
 use crate::mapping::{Mapping, Mappings};
 use crate::metrics::{BINLOG_LAG, BLOOM_BYTES, BLOOM_FILTERS};
@@ -82,7 +82,7 @@ impl Parts {
 
     /// Follows the database from now on. Fails only for what waiting cannot mend.
     pub async fn start(&self) -> Result<()> {
-        let is_up = match self.check().await {
+        let is_up = match preflight::check(&self.mysql, &self.mappings).await {
             Err(FeedError::Setup(fix)) => bail!(fix),
             outcome => outcome.is_ok(),
         };
@@ -129,15 +129,6 @@ impl Parts {
     /// Deletes all the keys of `mappings` now, whether the binlog is followed or not.
     pub async fn sweep(&self, mappings: &[Arc<Mapping>]) -> Result<()> {
         sweep::sweep(&Context::new(self.clone()), mappings).await
-    }
-
-    /// Whether the server can be followed, and each Bloom filter built.
-    pub async fn check(&self) -> Result<(), FeedError> {
-        Probe::new(&self.mysql).check(&self.mappings).await?;
-        for mapping in self.mappings.all().iter().filter(|it| it.bloom()) {
-            KeyScan::open(&self.mysql, mapping.clone()).await?;
-        }
-        Ok(())
     }
 
     async fn checkpoints(&self) {

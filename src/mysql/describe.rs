@@ -88,7 +88,7 @@ async fn first_found(
     schema: &mut Schema,
 ) -> sqlx::Result<Option<Column>> {
     for Source { table, column } in sources {
-        if let Some(found) = schema.column(session, table, column).await? {
+        if let Some(found) = schema.column(session, &table.quoted(), column).await? {
             return Ok(Some(found));
         }
     }

@@ -69,11 +69,6 @@ impl Client {
 
     pub fn read(&mut self) -> Result<Reply> {
         let mut reply = Reply::default();
-        self.read_into(&mut reply).map(|()| reply)
-    }
-
-    /// Like `read`, but reuses the memory of an earlier reply.
-    pub fn read_into(&mut self, reply: &mut Reply) -> Result<()> {
         reply.read_from(&mut self.input).map_err(|cause| {
             let what = match &cause {
                 cause if is_timeout(cause) => "no reply came in time",
@@ -81,7 +76,8 @@ impl Client {
                 _ => "cannot read a reply",
             };
             anyhow::Error::new(cause).context(format!("{what}, after {reply:?}"))
-        })
+        })?;
+        Ok(reply)
     }
 
     /// Returns the reply, even if it is an error reply.

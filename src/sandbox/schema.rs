@@ -53,22 +53,17 @@ impl Schema {
     }
 
     /// The load queries that the schema's user has begun, oldest first, from the server's general
-    /// log: every execution of a prepared statement, but for look-ups of the schema itself.
+    /// log: every execution of a prepared statement.
     pub fn loads(&self) -> Result<Vec<String>> {
         let rows = self.run(&format!(
             "SELECT argument FROM mysql.general_log
              WHERE command_type = 'Execute' AND SUBSTRING_INDEX(user_host, '[', 1) = '{}'",
             self.name
         ))?;
-        let queries = rows.into_iter().flatten().flatten();
-        Ok(queries.filter(|sql| !is_look_up(sql)).collect())
+        Ok(rows.into_iter().flatten().flatten().collect())
     }
 
     pub fn load_count(&self) -> Result<usize> {
         Ok(self.loads()?.len())
     }
-}
-
-fn is_look_up(sql: &str) -> bool {
-    sql.to_ascii_lowercase().contains("information_schema")
 }

@@ -5,6 +5,7 @@
 //! waits until they are readable, runs the [`lookups`] that they need and hands out [`Changes`].
 
 mod catalog;
+mod cell;
 mod decode;
 mod dump;
 mod error;
@@ -15,6 +16,7 @@ mod link;
 mod login;
 mod lookups;
 mod position;
+pub mod preflight;
 mod prerequisites;
 mod probe;
 mod producer;

@@ -8,12 +8,9 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::catalog::Catalog;
-use super::dump::Dump;
 use super::link::Link;
 use super::{FeedError, Position, prerequisites};
-use crate::mapping::Mappings;
-use crate::mysql::{Schema, Settings, cell, text};
+use crate::mysql::{Settings, cell, text};
 
 /// Longer than semi-synchronous replication holds a commit back by default.
 const READABLE_LIMIT: Duration = Duration::from_secs(15);
@@ -84,42 +81,6 @@ impl Probe {
         }
         self.await_readable(&position, end).await?;
         Ok(position)
-    }
-
-    /// Checks that the server can be followed, and that each mapping's changes lead to its keys.
-    pub async fn check(&mut self, mappings: &Mappings) -> Result<(), FeedError> {
-        let join = |first: FeedError, next: FeedError| match (&first, &next) {
-            (FeedError::Setup(_), FeedError::Setup(_)) => {
-                FeedError::setup(format!("{}. Also, {}", first.cause(), next.cause()))
-            }
-            _ => first,
-        };
-        let obstacles = self.obstacles(mappings).await;
-        obstacles.into_iter().reduce(join).map_or(Ok(()), Err)
-    }
-
-    /// All that [`Self::check`] can find wrong in one go.
-    pub async fn obstacles(&mut self, mappings: &Mappings) -> Vec<FeedError> {
-        let server = match prerequisites::check(&mut self.link).await {
-            Ok(server) => server,
-            Err(error @ FeedError::Setup(_)) => {
-                let grant = prerequisites::lacking_grant(&mut self.link).await;
-                let grant = grant.filter(|grant| *grant != error);
-                return [error].into_iter().chain(grant).collect();
-            }
-            Err(error) => return vec![error],
-        };
-        let settings = self.link.settings.clone();
-        let catalog = Catalog::read(&settings, &server, mappings, &mut Schema::default()).await;
-        let mut found = match catalog {
-            Ok(catalog) => catalog.gaps.iter().map(FeedError::setup).collect(),
-            Err(error) => vec![error],
-        };
-        // Roles and proxies make grants hard to read, so try them.
-        let dump = async { Dump::open(&settings, &server, &self.current().await?).await };
-        let refusal = dump.await.err();
-        found.extend(refusal.filter(|it| !matches!(it, FeedError::PositionLost(_))));
-        found
     }
 
     /// Waits until a new query sees a transaction: by `position` on MySQL, and on MariaDB by any

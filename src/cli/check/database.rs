@@ -1,7 +1,7 @@
 //! The database: the login, each mapping's SQL and indexes, and the binlog.
 
 use super::report::{Level, Report};
-use crate::binlog::feed::{KeyScan, Probe};
+use crate::binlog::feed::preflight;
 use crate::config::Config;
 use crate::mapping::{Mapping, Mappings, Rows, TableName};
 use crate::mysql::{Inspector, Lookup, Settings};
@@ -52,12 +52,7 @@ async fn check_binlog(mysql: &Settings, mappings: &Mappings, report: &mut Report
         let message = "not followed, so a changed row's value stays until it expires or is deleted";
         return report.ok("binlog", message);
     }
-    let mut obstacles = Probe::new(mysql).obstacles(mappings).await;
-    // A mapping without a plan has had its problem reported.
-    let filtered = (mappings.all().iter()).filter(|it| it.bloom() && it.plan().is_some());
-    for mapping in filtered {
-        obstacles.extend(KeyScan::open(mysql, mapping.clone()).await.err());
-    }
+    let obstacles = preflight::obstacles(mysql, mappings).await;
     if obstacles.is_empty() {
         report.ok("binlog", "it can be followed");
     }
@@ -81,7 +76,8 @@ fn check_lookups(mapping: &Mapping, is_batched: bool, lookups: &[Lookup], report
         } else {
             let message = format!(
                 "no index of {table} begins with a key column, so a load may read the whole \
-                 table; run ALTER TABLE {table} ADD INDEX ({columns})"
+                 table; run ALTER TABLE {} ADD INDEX ({columns})",
+                table.quoted()
             );
             report.add(level, mapping.name(), message);
         }

@@ -14,7 +14,7 @@ use clap::Args;
 use self::draft::{Draft, comment};
 use self::secrets::Url;
 use super::common::{DEFAULT_CONFIG, block_on, counted};
-use crate::binlog::feed::{FeedError, Probe};
+use crate::binlog::feed::{FeedError, preflight};
 use crate::config::{Config, closest};
 use crate::mapping::TableName;
 use crate::mysql::{Inspector, MysqlUrl};
@@ -75,7 +75,7 @@ pub fn run(options: Options) -> Result<()> {
         for mapping in mappings.all() {
             (inspector.plan(mapping).await).with_context(|| mapping.name().to_owned())?;
         }
-        Ok((drafts, Probe::new(&mysql).obstacles(&mappings).await))
+        Ok((drafts, preflight::obstacles(&mysql, &mappings).await))
     })?;
     let invalidation = invalidation(&obstacles);
     let text = text(&format!("{invalidation}{}", sections(&drafts)));

@@ -16,11 +16,10 @@ use sqlparser::ast::{Expr, Query, SelectItem, SetExpr, Value};
 use super::Parameter;
 use batch::Batch;
 
-pub use columns::Source;
 pub use key_query::KeyQuery;
 pub use render::Statement;
 pub use table_name::TableName;
-pub use trace::{HasColumn, Link, TableUse};
+pub use trace::{HasColumn, Link, Source, TableUse};
 
 /// Functions whose result is a JSON document, which MariaDB's result sets do not say.
 const JSON_FUNCTIONS: &str = "ARRAY ARRAYAGG ARRAY_APPEND ARRAY_INSERT COMPACT EXTRACT INSERT KEYS \
@@ -40,7 +39,7 @@ impl Sql {
     pub fn parse(text: &str, names: &[String]) -> Result<Self, String> {
         let query = parse::select(text, names)?;
         Ok(Self {
-            compared: columns::compared(&query, names.len()),
+            compared: trace::compared(&query, names.len()),
             batch: Batch::derive(&query, names.len()),
             query,
         })

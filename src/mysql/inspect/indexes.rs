@@ -1,12 +1,11 @@
 //! How a mapping's parameters find rows.
 
 use super::{Inspector, Table, Trouble};
-use crate::mapping::{Mapping, Source};
+use crate::mapping::{Mapping, Source, TableName};
 
 /// The columns of one table that a mapping's parameters are compared with.
 pub struct Lookup {
-    /// As the SQL writes it.
-    pub name: String,
+    pub name: TableName,
     pub columns: Vec<String>,
     pub table: Table,
 }
@@ -31,8 +30,8 @@ impl Inspector {
                 column,
             } in sources
             {
-                let table = self.table(name).await?;
-                let is_it = |(it, _): &&(String, _)| it.to_lowercase() == column.to_lowercase();
+                let table = self.table(&name.quoted()).await?;
+                let is_it = |(it, _): &&(String, _)| it.to_lowercase() == *column;
                 let Some((column, _)) = table.columns.iter().find(is_it).cloned() else {
                     continue;
                 };

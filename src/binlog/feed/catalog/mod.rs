@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::FeedError;
-use super::decode::Spelling;
+use super::cell::Spelling;
 use super::link::Link;
 use super::prerequisites::Server;
 use crate::mapping::{Mappings, TableName};

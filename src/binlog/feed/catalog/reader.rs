@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::super::decode::Spelling;
+use super::super::cell::Spelling;
 use super::super::prerequisites::Server;
 use super::cascade::ForeignKey;
 use super::watch::Likeness;

@@ -4,11 +4,10 @@ use mysql_async::binlog::events::{Event, EventData};
 use mysql_async::binlog::{BinlogChecksumAlg, EventFlags};
 
 use super::super::Position;
+use super::super::cell::{Cursor, Stored};
 use super::super::position::{Gtid, Origin};
 use super::super::probe::Offset;
 use super::super::statement::Statement;
-use super::column::Stored;
-use super::cursor::Cursor;
 use crate::mapping::TableName;
 
 /// In a GTID event of MariaDB's: one statement follows, and no COMMIT; or an XA PREPARE ends it.

@@ -1,13 +1,7 @@
-//! Reading events as transactions, and collecting what each makes stale. Only [`Spelling::read`]
-//! talks to the server.
+//! Reading events as transactions, and collecting what each makes stale. No I/O.
 
-mod column;
-mod cursor;
-mod encoding;
 mod event;
-mod packed;
 mod rows;
-mod spelling;
 mod tables;
 mod xa;
 
@@ -27,8 +21,6 @@ use crate::mapping::{Mappings, TableName};
 use event::{Frame, Meaning};
 use tables::{Tables, is_among};
 use xa::Prepared;
-
-pub use spelling::Spelling;
 
 /// What has been read since the last group.
 #[derive(Default)]

@@ -1,12 +1,10 @@
 //! From the rows of one event to keys.
 
 use super::super::catalog::{Action, Table, Trigger, Watch};
+use super::super::cell::{Bitmap, Cursor, Spelling, Stored};
 use super::super::found::Found;
 use super::super::values::literal;
-use super::column::Stored;
-use super::cursor::{Bitmap, Cursor};
 use super::event::{Change, RowsEvent};
-use super::spelling::Spelling;
 use crate::mapping::{Mappings, TableName};
 use crate::mysql::Declared;
 

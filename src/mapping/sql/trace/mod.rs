@@ -18,6 +18,8 @@ use super::TableName;
 use scope::Place;
 use walk::{Equality, Origin, Walk};
 
+pub use walk::{Source, compared};
+
 const AGGREGATES: &str = "AVG BIT_AND BIT_OR BIT_XOR COUNT GROUP_CONCAT JSON_ARRAYAGG \
     JSON_OBJECTAGG MAX MIN STD STDDEV STDDEV_POP STDDEV_SAMP ST_COLLECT SUM VARIANCE VAR_POP VAR_SAMP";
 

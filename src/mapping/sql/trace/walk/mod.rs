@@ -1,5 +1,6 @@
 //! Collecting the tables of a query, and the equalities that narrow their rows.
 
+mod comparisons;
 mod subqueries;
 
 use std::ops::Range;
@@ -9,6 +10,8 @@ use sqlparser::ast::{
     TableFactor, TableWithJoins,
 };
 
+use self::comparisons::Comparison;
+pub use self::comparisons::{Source, compared};
 use super::super::TableName;
 use super::super::batch::conjuncts;
 use super::super::columns::same;
@@ -47,6 +50,7 @@ pub struct Walk<'w> {
     /// In the order met, so that the tables inside any one clause are a range.
     tables: Vec<TableName>,
     equalities: Vec<Equality>,
+    comparisons: Vec<Comparison>,
     scopes: Vec<Vec<Item>>,
     ctes: Vec<Named>,
     /// Where the queries lie that have been walked as items of a FROM clause.

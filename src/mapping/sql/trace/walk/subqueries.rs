@@ -1,8 +1,8 @@
-//! Walking the subqueries in a clause's expressions.
+//! Walking a clause's expressions, and the subqueries in them.
 
 use std::ops::ControlFlow::{self, Continue};
 
-use sqlparser::ast::{Query, Visit, Visitor};
+use sqlparser::ast::{Expr, Query, Visit, Visitor};
 
 use super::{Item, Walk};
 
@@ -30,6 +30,13 @@ struct Finder<'f, 'w> {
 
 impl Visitor for Finder<'_, '_> {
     type Break = ();
+
+    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<()> {
+        if self.depth == 0 {
+            self.walk.note_comparisons(expr);
+        }
+        Continue(())
+    }
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
         if self.depth == 0 && !self.walk.derived.contains(&address(query)) {
