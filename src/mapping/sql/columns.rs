@@ -1,4 +1,4 @@
-//! Names of columns in an expression.
+//! Names in SQL.
 
 use sqlparser::ast::{Expr, Ident};
 
@@ -13,6 +13,16 @@ pub fn column_name(expr: &Expr) -> Option<(Option<&Ident>, &Ident)> {
             _ => None,
         },
         _ => None,
+    }
+}
+
+/// The name itself. The parser leaves its quotes doubled, so that the SQL prints as it was written.
+pub fn unquoted(name: &Ident) -> String {
+    match name.quote_style {
+        Some(quote) => name
+            .value
+            .replace(&format!("{quote}{quote}"), &quote.to_string()),
+        None => name.value.clone(),
     }
 }
 

@@ -4,6 +4,8 @@ use std::fmt;
 
 use sqlparser::ast::ObjectName;
 
+use super::columns::unquoted;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TableName {
     /// `None` for the connection's own database.
@@ -20,9 +22,12 @@ impl TableName {
     }
 
     pub(super) fn of_sql(name: &ObjectName) -> Self {
-        let mut parts = (name.0.iter().rev()).filter_map(|part| Some(&*part.as_ident()?.value));
+        let mut parts = (name.0.iter().rev()).filter_map(|part| part.as_ident().map(unquoted));
         let name = parts.next().unwrap_or_default();
-        Self::new(parts.next(), name)
+        Self {
+            name,
+            database: parts.next(),
+        }
     }
 
     /// Reads `table` or `database.table`.

@@ -77,6 +77,7 @@ fn a_query_whose_rows_depend_on_each_other_has_no_batched_form() {
 fn columns_are_traced_to_their_tables() {
     for (text, expected) in [
         ("SELECT 1 FROM a x JOIN db.`b` y WHERE y.k = :p", "db.b.k"),
+        ("SELECT 1 FROM `a``b` WHERE `k``` = :p", "a`b.k`"),
         ("SELECT 1 FROM a, b WHERE k = :p AND n > :p", "a.k b.k"),
         ("SELECT (SELECT 1 FROM b WHERE k = :p) FROM a", "b.k a.k"),
         ("SELECT 1 FROM (SELECT j AS k FROM a) d WHERE k = :p", "a.j"),

@@ -6,7 +6,7 @@ use sqlparser::ast::{
 
 use super::super::TableName;
 use super::super::batch::sees_other_rows;
-use super::super::columns::{column_name, same};
+use super::super::columns::{column_name, same, unquoted};
 use super::{HasColumn, answers_without_rows};
 
 /// A column at one of the places where the query reads a table.
@@ -113,7 +113,7 @@ impl Resolver<'_> {
             Rows::Opaque => Some(Vec::new()),
             Rows::Derived(derived) => self.in_derived(derived, name),
             &Rows::Table(table) => {
-                let column = name.value.to_lowercase();
+                let column = unquoted(name).to_lowercase();
                 let exists = (self.has_column).is_none_or(|has| has(&self.tables[table], &column));
                 exists.then(|| {
                     vec![Column {

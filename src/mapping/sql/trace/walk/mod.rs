@@ -14,7 +14,7 @@ use self::comparisons::Comparison;
 pub use self::comparisons::{Source, compared};
 use super::super::TableName;
 use super::super::batch::conjuncts;
-use super::super::columns::same;
+use super::super::columns::{same, unquoted};
 use super::super::render::{equalities, parameter};
 use super::HasColumn;
 use super::scope::{Column, Derived, Item, Place, Resolver, Rows};
@@ -108,9 +108,10 @@ impl<'w> Walk<'w> {
                 self.body(right, false);
             }
             SetExpr::Table(table) => {
-                let database = table.schema_name.as_ref().map(|it| &*it.value);
+                let database = table.schema_name.as_ref().map(unquoted);
                 let name = table.table_name.as_ref();
-                (self.tables).extend(name.map(|it| TableName::new(database, &it.value)));
+                (self.tables)
+                    .extend(name.map(|it| TableName::new(database.as_deref(), &unquoted(it))));
             }
             other => self.subqueries(other, Vec::new()),
         }
