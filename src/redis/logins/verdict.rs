@@ -87,7 +87,8 @@ impl Verdict {
         self.commands[read as usize]
             && self.patterns.iter().any(|pattern| {
                 let matches = if pattern.is_prefix {
-                    key.starts_with(&pattern.fixed)
+                    // The usual `~*` must not reach memcmp, which stalls on an empty vector's pointer.
+                    pattern.fixed.is_empty() || key.starts_with(&pattern.fixed)
                 } else {
                     key == pattern.fixed
                 };
