@@ -47,17 +47,22 @@ impl Route {
     }
 
     /// Commands without a slot all go to the first primary that is up.
-    #[inline]
+    #[inline(always)]
     pub fn link(&self, slot: Slot) -> &Link {
         match slot {
             Slot::One(slot) => &self.links[self.topology.layout.owner(slot)],
-            _ => self
-                .links
-                .iter()
-                .skip(self.first_down.load(Ordering::Relaxed))
-                .find(|link| !link.is_failing())
-                .unwrap_or(&self.links[0]),
+            _ => self.first_up(),
         }
+    }
+
+    fn first_up(&self) -> &Link {
+        let mut links = self
+            .links
+            .iter()
+            .skip(self.first_down.load(Ordering::Relaxed));
+        links
+            .find(|link| !link.is_failing())
+            .unwrap_or(&self.links[0])
     }
 }
 

@@ -6,8 +6,9 @@ use std::time::Instant;
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+use super::emit::WORTH_A_WRITE;
 use super::entry::Stage;
-use super::{Entry, Manner, Pipeline, Sequel, WORTH_A_WRITE, counting};
+use super::{Entry, Manner, Pipeline, Sequel, counting};
 use crate::cache::Copies;
 use crate::metrics;
 use crate::redis::{Read, Verdict};
